@@ -1,0 +1,23 @@
+"""Train translation models from scratch. The names exported here are the whole public Python interface."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from nmt.errors import UserError
+
+if TYPE_CHECKING:
+    from nmt.decoding.translator import Translator
+    from nmt.recipes import load_config
+    from nmt.training.start import train
+
+__version__ = "0.1.0"
+__all__ = ["Translator", "UserError", "load_config", "train"]
+
+_HOMES = {"Translator": "nmt.decoding.translator", "load_config": "nmt.recipes", "train": "nmt.training.start"}
+
+
+def __getattr__(name: str) -> Any:
+    """Import on first use, so that `nmt --help` does not wait for torch."""
+    if name not in _HOMES:
+        raise AttributeError(f"module 'nmt' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)

@@ -1,0 +1,5 @@
+import sys
+
+from nmt.cli.main import main
+
+sys.exit(main())

@@ -1,0 +1,1 @@
+"""Stored models: sharded safetensors, retention, averaging and export."""

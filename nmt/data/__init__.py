@@ -1,0 +1,1 @@
+"""From a corpus to batches: readers, cleaning, the token store, samplers."""

@@ -1,0 +1,71 @@
+"""The encoded corpus: for each side, all tokens end to end and each sentence's length, memory-mapped."""
+
+from collections.abc import Iterable
+from contextlib import ExitStack
+from dataclasses import dataclass
+from itertools import chain
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from nmt.data.readers import Pair
+from nmt.text.lines import in_groups
+from nmt.text.tokeniser import Tokenisers
+
+_FILES = ("source.tokens", "source.lengths", "target.tokens", "target.lengths")  # little-endian 32-bit integers
+
+
+@dataclass(frozen=True)
+class Sentences:
+    """Sentence i fills `lengths[i]` positions of a batch, with the tokens from `starts[i]` on."""
+
+    tokens: Tensor
+    starts: Tensor
+    lengths: Tensor
+
+    def to(self, device: torch.device) -> "Sentences":
+        return Sentences(self.tokens.to(device), self.starts.to(device), self.lengths.to(device))
+
+
+@dataclass(frozen=True)
+class TokenStore:
+    source: Sentences
+    target: Sentences
+
+    def __len__(self) -> int:
+        return len(self.source.lengths)
+
+    def to(self, device: torch.device) -> "TokenStore":
+        return TokenStore(self.source.to(device), self.target.to(device))
+
+    @classmethod
+    def open(cls, folder: Path) -> "TokenStore":
+        # Copy-on-write needs no permission to write, and gives torch the writable array that it asks for.
+        arrays = [torch.from_numpy(np.memmap(folder / name, "<i4", mode="c")) for name in _FILES]
+        source, source_lengths, target, target_lengths = arrays
+        # A target is stored with its start and end tokens; the decoder reads all but the last.
+        return cls(
+            Sentences(source, source_lengths.cumsum(0) - source_lengths, source_lengths),
+            Sentences(target, target_lengths.cumsum(0) - target_lengths, target_lengths - 1),
+        )
+
+
+def write_store(folder: Path, pairs: Iterable[Pair], tokenisers: Tokenisers, max_length: int) -> int:
+    """Encode the pairs that have 1 to `max_length` tokens on each side, and return how many did."""
+    folder.mkdir()
+    written = 0
+    with ExitStack() as stack:
+        files = [stack.enter_context((folder / name).open("wb")) for name in _FILES]
+        for group in in_groups(pairs, 20_000):
+            sources = tokenisers.source.encode([source for source, _ in group])
+            targets = tokenisers.target.encode([target for _, target in group])
+            kept = [i for i in range(len(group)) if all(0 < len(s[i]) <= max_length for s in (sources, targets))]
+            sources = [tokenisers.frame_source(sources[i]) for i in kept]
+            targets = [tokenisers.frame_target(targets[i]) for i in kept]
+            columns = (chain.from_iterable(sources), map(len, sources), chain.from_iterable(targets), map(len, targets))
+            for file, column in zip(files, columns, strict=True):
+                file.write(np.fromiter(column, "<i4").tobytes())
+            written += len(kept)
+    return written

@@ -1,0 +1,1 @@
+"""Beam search with a key-value cache, and the Translator."""

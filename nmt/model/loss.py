@@ -1,0 +1,72 @@
+"""The output projection and the label-smoothed loss, computed together a chunk of tokens at a time.
+
+Logits are the largest tensor in training: 8,192 tokens by 28,000 pieces is 0.9 GB in fp32. Their gradient is just
+`softmax - target`, so each chunk is turned into gradients for the states and the weight at once, and then forgotten.
+"""
+
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from nmt.model.kernels import linear
+
+_CHUNK_LOGITS = {"cpu": 2**23, "cuda": 2**26}
+_HEADROOM = 16  # a chunk's weight gradient is made this much smaller, to stay far below fp16's limit
+
+
+def smoothed_loss(
+    states: Tensor, weight: Tensor, labels: Tensor, real: Tensor, smoothing: float, chunk: int | None = None
+) -> Tensor:
+    """Sums over the real tokens: (smoothed loss, unsmoothed loss, correct predictions). Only the first has a gradient.
+
+    states: (tokens, width); weight: (vocabulary, width); labels and real: (tokens,).
+    """
+    if chunk is None:
+        chunks = -(-len(states) * len(weight) // _CHUNK_LOGITS[states.device.type])
+        chunk = -(-len(states) // (8 * chunks)) * 8
+    return _ChunkedLoss.apply(states, weight, labels, real, smoothing, chunk, torch.is_grad_enabled())
+
+
+class _ChunkedLoss(torch.autograd.Function):
+    @staticmethod
+    def forward(
+        ctx: Any, states: Tensor, weight: Tensor, labels: Tensor, real: Tensor, smoothing: float, chunk: int, learn: bool
+    ) -> Tensor:
+        vocabulary, wide = len(weight), torch.promote_types(states.dtype, torch.float32)
+        # Tensor cores need every side of a product to be a multiple of 8.
+        aligned = F.pad(weight, (0, 0, 0, -vocabulary % 8)) if vocabulary % 8 else weight
+        states = states * real[:, None]
+        scores, grad_states = [], []
+        grad_weight = states.new_zeros(aligned.T.shape if learn else 0, dtype=wide)
+        for x, gold in zip(states.split(chunk), labels[:, None].split(chunk), strict=True):
+            logits = linear(x, aligned)
+            logits[:, vocabulary:].fill_(-torch.inf)
+            probabilities = logits.softmax(dim=1)
+            scores.append(torch.stack([logits.gather(1, gold)[:, 0], logits.amax(dim=1), probabilities.amax(dim=1)]))
+            del logits
+            if learn:
+                errors = probabilities.scatter_add_(1, gold, torch.full_like(gold, smoothing - 1, dtype=x.dtype))
+                grad_states.append(linear(errors, aligned.T))
+                grad_weight.add_(linear((x / _HEADROOM).T, errors.T), alpha=_HEADROOM)
+
+        # The best piece's probability is at least 1 / vocabulary, so it gives the normaliser without underflow.
+        gold_logit, best_logit, best_probability = torch.cat(scores, dim=1).to(wide)
+        normaliser = best_logit - best_probability.log()
+        # Smoothing's uniform part needs no pass over the logits: their mean is the logit of the mean weight.
+        mean_weight = weight.mean(dim=0, dtype=wide)
+        unsmoothed = normaliser - gold_logit
+        loss = (1 - smoothing) * unsmoothed + smoothing * (normaliser - (states * mean_weight).sum(dim=1))
+        if learn:
+            ctx.dtype = states.dtype
+            ctx.save_for_backward(
+                (torch.cat(grad_states) - smoothing * mean_weight) * real[:, None],
+                grad_weight.T[:vocabulary].sub_(states.sum(dim=0, dtype=wide), alpha=smoothing / vocabulary),
+            )
+        return (torch.stack([loss, unsmoothed, (gold_logit == best_logit).to(wide)]) * real).sum(dim=1)
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        grad_states, grad_weight = ((saved * grad[0]).to(ctx.dtype) for saved in ctx.saved_tensors)
+        return grad_states, grad_weight, None, None, None, None, None

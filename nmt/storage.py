@@ -1,0 +1,88 @@
+"""Writing aside and renaming, so that a file or folder is either whole or absent, and versioned JSON."""
+
+import json
+import os
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TextIO
+
+from nmt.errors import UserError
+
+FORMAT_VERSION = 1
+
+
+def _aside(path: Path) -> Path:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    return path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.partial")
+
+
+def _flush(path: Path) -> None:
+    with path.open("rb") as file:
+        os.fsync(file.fileno())
+
+
+@contextmanager
+def new_folder(path: Path) -> Iterator[Path]:
+    """Yield an empty folder that takes the place of `path` if the block succeeds."""
+    aside = _aside(path)
+    aside.mkdir()
+    try:
+        yield aside
+        for file in aside.rglob("*"):
+            if file.is_file():
+                _flush(file)
+        if path.exists():
+            remove_folder(path)
+        aside.rename(path)
+    finally:
+        shutil.rmtree(aside, ignore_errors=True)
+
+
+@contextmanager
+def new_file(path: Path) -> Iterator[TextIO]:
+    """Yield a text file that takes the place of `path` if the block succeeds."""
+    aside = _aside(path)
+    try:
+        with aside.open("w", encoding="utf-8", newline="\n") as file:
+            yield file
+        _flush(aside)
+        aside.replace(path)
+    finally:
+        aside.unlink(missing_ok=True)
+
+
+def remove_folder(path: Path) -> None:
+    """Rename first: a removal cut short must not leave something that looks like a checkpoint."""
+    shutil.rmtree(path.rename(_aside(path)))
+
+
+def remove_leftovers(folder: Path, name: str = "*") -> None:
+    """Delete the half-written folders of a killed process. The caller must be the only writer."""
+    for leftover in folder.glob(f".{name}.*.partial"):
+        shutil.rmtree(leftover, ignore_errors=True)
+
+
+def require_unused(folder: Path) -> None:
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise UserError(f"{folder} already exists and is not an empty folder. Choose another output, or remove it.")
+
+
+def write_json(path: Path, content: dict[str, Any]) -> None:
+    with new_file(path) as file:
+        print(json.dumps({"format_version": FORMAT_VERSION, **content}, ensure_ascii=False, indent=2), file=file)
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    try:
+        content = json.loads(path.read_bytes())
+        version = int(content.pop("format_version"))
+    except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
+        raise UserError(
+            f"{path} is missing, damaged or not written by anuvad-nmt ({error!r}). Check the path, or restore the file."
+        ) from error
+    if version > FORMAT_VERSION:
+        raise UserError(f"{path} has format {version}, but this release reads up to {FORMAT_VERSION}. Upgrade it.")
+    return content
