@@ -29,6 +29,7 @@ class RunSettings:
     max_time: str | None = None
     threads: Annotated[int, Ge(1), Le(1024)] | None = None
     init_from: str | None = None
+    resume_from: str | None = None
 
 
 @dataclass(frozen=True)
@@ -121,6 +122,7 @@ class ValidateSettings:
 @dataclass(frozen=True)
 class CheckpointSettings:
     every: Count = 2000
+    every_time: str | None = "30m"
     keep: Count = 5
     keep_best: Count = 1
     average: Whole = 5
@@ -170,14 +172,14 @@ class Config:
         return config
 
 
-def parse_duration(text: str) -> float:
+def parse_duration(text: str, key: str = "run.max_time") -> float:
     """Seconds in `11h30m`, `45m` or `20s`."""
     number = r"(\d+(?:\.\d+)?)"
     match = re.fullmatch(f"(?:{number}h)?(?:{number}m)?(?:{number}s)?", text.replace(" ", "").lower())
     parts = match.groups("0") if match else ()
     if seconds := sum(float(part) * unit for part, unit in zip(parts, (3600, 60, 1), strict=False)):
         return seconds
-    raise UserError(f"run.max_time={text} is not a length of time. Write it with units, such as 11h30m or 20s.")
+    raise UserError(f"{key}={text} is not a length of time. Write it with units, such as 11h30m or 20s.")
 
 
 def parse_size(text: str) -> int:

@@ -19,7 +19,7 @@ _TYPES: dict[str, Any] = {
     for section in fields(Config)
     for key in fields(getattr(Config(), section.name))
 }
-_PATHS = ("dir", "init_from", "train", "dev", "test", "cache_dir", "model", "target_model")
+_PATHS = ("dir", "init_from", "resume_from", "train", "dev", "test", "cache_dir", "model", "target_model")
 _NULLS = ("", "~", "null", "Null", "NULL", "None")
 
 
@@ -54,7 +54,9 @@ def _locate(name: str) -> Path:
         return path
     if name in recipes:
         return recipes[name]
-    raise UserError(f"'{name}' is neither a file nor a shipped recipe. Give a YAML file or one of: {', '.join(recipes)}.")
+    raise UserError(
+        f"'{name}' is neither a file nor a shipped recipe. Give a YAML file or one of: {', '.join(recipes)}."
+    )
 
 
 def read_settings(path: Path) -> dict[str, Any]:
@@ -104,8 +106,9 @@ def _check_together(config: Config) -> None:
     """Rules that span several settings."""
     data, tokenizer, model, train = config.data, config.tokenizer, config.model, config.train
     parse_size(config.checkpoint.shard_size)
-    if config.run.max_time is not None:
-        parse_duration(config.run.max_time)
+    for key in ("run.max_time", "checkpoint.every_time"):
+        if (duration := config.flat()[key]) is not None:
+            parse_duration(duration, key)
     faults = {
         "data.train is not set. Give a prefix such as corpus/train, or hf:NAME.": data.train is None,
         f"data.source_lang and data.target_lang are both {data.source_lang}. Give each side its own code.": (
@@ -122,6 +125,9 @@ def _check_together(config: Config) -> None:
         ),
         "train.update_sentences caps bucketed batches only. Clear it, or set train.sampler=bucketed.": (
             train.sampler == "packed" and train.update_sentences
+        ),
+        "schedule.kind=linear needs to know when to end. Set schedule.end, train.max_epochs or train.max_updates.": (
+            config.schedule.kind == "linear" and not (config.schedule.end or train.max_epochs or train.max_updates)
         ),
         f"schedule.end={config.schedule.end} must come after schedule.warmup={config.schedule.warmup}. Change one.": (
             config.schedule.kind == "linear" and config.schedule.end and config.schedule.end <= config.schedule.warmup

@@ -1,5 +1,6 @@
 """Writing aside and renaming, so that a file or folder is either whole or absent, and versioned JSON."""
 
+import errno
 import json
 import os
 import shutil
@@ -20,23 +21,27 @@ def _aside(path: Path) -> Path:
 
 
 def _flush(path: Path) -> None:
-    with path.open("rb") as file:
-        os.fsync(file.fileno())
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
 
 
 @contextmanager
 def new_folder(path: Path) -> Iterator[Path]:
     """Yield an empty folder that takes the place of `path` if the block succeeds."""
-    aside = _aside(path)
+    aside, old = _aside(path), _aside(path)
     aside.mkdir()
     try:
         yield aside
-        for file in aside.rglob("*"):
-            if file.is_file():
-                _flush(file)
+        for entry in [*aside.rglob("*"), aside]:
+            _flush(entry)
         if path.exists():
-            remove_folder(path)
+            path.rename(old)
         aside.rename(path)
+        _flush(path.parent)
+        shutil.rmtree(old, ignore_errors=True)
     finally:
         shutil.rmtree(aside, ignore_errors=True)
 
@@ -54,15 +59,32 @@ def new_file(path: Path) -> Iterator[TextIO]:
         aside.unlink(missing_ok=True)
 
 
+@contextmanager
+def writing(path: Path, size: int | None = None) -> Iterator[None]:
+    """Turn a failure to write into advice."""
+    try:
+        yield
+    except OSError as error:
+        room = f"at least {size / 1e6:,.1f} MB" if size else "space"
+        full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+        advice = f"Free {room} on its disk, or raise the limit" if full else "Check the path and its permissions"
+        raise UserError(
+            f"cannot write {path}: {error.strerror}. {advice}, and run the same command. What was saved before is whole."
+        ) from error
+
+
 def remove_folder(path: Path) -> None:
     """Rename first: a removal cut short must not leave something that looks like a checkpoint."""
     shutil.rmtree(path.rename(_aside(path)))
 
 
 def remove_leftovers(folder: Path, name: str = "*") -> None:
-    """Delete the half-written folders of a killed process. The caller must be the only writer."""
+    """Delete the half-written files and folders of a killed process. The caller must be the only writer."""
     for leftover in folder.glob(f".{name}.*.partial"):
-        shutil.rmtree(leftover, ignore_errors=True)
+        if leftover.is_dir():
+            shutil.rmtree(leftover, ignore_errors=True)
+        else:
+            leftover.unlink()
 
 
 def require_unused(folder: Path) -> None:
@@ -79,7 +101,7 @@ def read_json(path: Path) -> dict[str, Any]:
     try:
         content = json.loads(path.read_bytes())
         version = int(content.pop("format_version"))
-    except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
+    except (OSError, ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
         raise UserError(
             f"{path} is missing, damaged or not written by anuvad-nmt ({error!r}). Check the path, or restore the file."
         ) from error

@@ -34,19 +34,32 @@ class Prepared:
 
 def prepare(config: Config, tokenisers: Tokenisers | None = None) -> Prepared:
     """Find the prepared data in the cache, or make it. Given `tokenisers` take the place of the configured ones."""
+    return _open(fill_cache(config, tokenisers), config)
+
+
+def fill_cache(config: Config, tokenisers: Tokenisers | None = None) -> Path:
+    """The folder of the prepared data. A cache that already holds it is only read."""
     data = config.data
     train, dev = open_corpus(data, "train"), open_corpus(data, "dev") if data.dev else None
     dev_pairs = normalised(dev) if dev else None
-    given = (tokenisers.source, tokenisers.target) if tokenisers else _own_tokenisers(config.tokenizer)
+    cache = Path(data.cache_dir or Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "anuvad-nmt"))
     shaping = (
         FORMAT_VERSION,
         (train.digest(), dev_pairs or data.dev_size, data.dedupe, data.max_length),
         {key: value for key, value in asdict(config.tokenizer).items() if not key.endswith("model")},
-        [tokeniser and hashlib.sha256(tokeniser.proto).hexdigest() for tokeniser in given],
     )
-    cache = Path(data.cache_dir or Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "anuvad-nmt"))
-    folder = cache / hashlib.sha256(repr(shaping).encode()).hexdigest()[:20]
-    if not folder.is_dir():  # a cache that already holds the data is only read
+
+    def folder_for(*given: Tokeniser | None) -> Path:
+        protos = [tokeniser and hashlib.sha256(tokeniser.proto).hexdigest() for tokeniser in given]
+        return cache / hashlib.sha256(repr((shaping, protos)).encode()).hexdigest()[:20]
+
+    # A resumed run brings its tokenisers, which are usually those that its first start trained.
+    trained = folder_for(None, None)
+    if tokenisers and trained.is_dir() and tokenisers.same_as(Tokenisers.load(trained, tokenisers.source_bos)):
+        return trained
+    given = (tokenisers.source, tokenisers.target) if tokenisers else _own_tokenisers(config.tokenizer)
+    folder = folder_for(*given)
+    if not folder.is_dir():
         try:
             cache.mkdir(parents=True, exist_ok=True)
             with FileLock(folder.with_suffix(".lock")):  # of ranks that start together, one works and the rest wait
@@ -56,7 +69,7 @@ def prepare(config: Config, tokenisers: Tokenisers | None = None) -> Prepared:
                         _build(aside, config, train, dev_pairs, given)
         except OSError as error:
             raise UserError(f"cannot write to {cache}: {error}. Set data.cache_dir to a writable folder.") from error
-    return _open(folder, config)
+    return folder
 
 
 def _open(folder: Path, config: Config) -> Prepared:
@@ -89,7 +102,11 @@ def _own_tokenisers(settings: TokenizerSettings) -> tuple[Tokeniser | None, Toke
 
 
 def _build(
-    folder: Path, config: Config, train: Corpus, dev: list[Pair] | None, given: tuple[Tokeniser | None, Tokeniser | None]
+    folder: Path,
+    config: Config,
+    train: Corpus,
+    dev: list[Pair] | None,
+    given: tuple[Tokeniser | None, Tokeniser | None],
 ) -> None:
     """Three passes over the text, none of which holds it all in memory."""
     log.info(f"Cleaning {train.name}")
@@ -114,7 +131,9 @@ def _build(
     written = write_store(folder / "train", compress(_read_pairs(text), training), tokenisers, config.data.max_length)
     counts.too_long = counts.kept - written
     if not written:
-        raise UserError(f"every pair in {train.name} is over data.max_length={config.data.max_length} tokens. Raise it.")
+        raise UserError(
+            f"every pair in {train.name} is over data.max_length={config.data.max_length} tokens. Raise it."
+        )
     if not write_store(folder / "dev", dev, tokenisers, MAX_POSITIONS - 2):
         raise UserError(f"every dev pair is over {MAX_POSITIONS - 2} tokens. Put one sentence on a line.")
     digest = digest_files([text, folder / "dev.tsv"])

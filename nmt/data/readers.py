@@ -93,7 +93,9 @@ def _hugging_face(name: str, role: str, languages: Pair) -> Corpus:
 
     def pairs() -> Iterator[Pair]:
         for rows in table.select_columns(["translation"] if nested else list(languages)).iter(batch_size=10_000):
-            sides = [[(row or {}).get(key) for row in rows["translation"]] if nested else rows[key] for key in languages]
+            sides = [
+                [(row or {}).get(key) for row in rows["translation"]] if nested else rows[key] for key in languages
+            ]
             for source, target in zip(*sides, strict=True):
                 if not isinstance(source, str | None) or not isinstance(target, str | None):
                     raise UserError(f"data.{role}: {name} holds {(source, target)!r}. Store both sides as text.")

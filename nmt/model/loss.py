@@ -32,7 +32,14 @@ def smoothed_loss(
 class _ChunkedLoss(torch.autograd.Function):
     @staticmethod
     def forward(
-        ctx: Any, states: Tensor, weight: Tensor, labels: Tensor, real: Tensor, smoothing: float, chunk: int, learn: bool
+        ctx: Any,
+        states: Tensor,
+        weight: Tensor,
+        labels: Tensor,
+        real: Tensor,
+        smoothing: float,
+        chunk: int,
+        learn: bool,
     ) -> Tensor:
         vocabulary, wide = len(weight), torch.promote_types(states.dtype, torch.float32)
         # Tensor cores need every side of a product to be a multiple of 8.

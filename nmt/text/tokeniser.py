@@ -74,6 +74,11 @@ class Tokeniser:
     def never_generated(self) -> list[int]:
         return sorted({self.pad, self.bos, self.unk} - {self.eos})
 
+    @property
+    def blanks(self) -> list[int]:
+        """The pieces that print nothing by themselves."""
+        return sorted({self._processor.piece_to_id(piece) for piece in ("▁", *(f"<0x{b:02X}>" for b in range(33)))})
+
     def pieces(self) -> list[str]:
         return [self._processor.id_to_piece(index) for index in range(self.size)]
 

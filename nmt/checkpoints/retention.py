@@ -1,0 +1,67 @@
+"""A run's checkpoints: finding them, ranking them, and pruning those that are no longer wanted."""
+
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from nmt.checkpoints.folder import INFO_FILE, read_info
+from nmt.errors import UserError
+from nmt.storage import remove_folder
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    path: Path
+    step: int
+    scheduled: bool
+    merit: float | None
+
+
+def checkpoint_path(run: Path, step: int) -> Path:
+    return run / "checkpoints" / f"step-{step:08}"
+
+
+def checkpoint_folders(run: Path) -> list[Path]:
+    """Oldest first, whole or not."""
+    return sorted(path for path in run.glob("checkpoints/step-*") if re.fullmatch(r"step-\d+", path.name))
+
+
+def list_checkpoints(run: Path) -> list[Checkpoint]:
+    """Oldest first. One whose description cannot be read is left out, and so is never pruned."""
+    found = []
+    for path in checkpoint_folders(run):
+        with suppress(UserError):
+            info = read_info(path)
+            found.append(Checkpoint(path, int(path.name.removeprefix("step-")), info.scheduled, info.merit))
+    return found
+
+
+def best(checkpoints: list[Checkpoint], count: int) -> list[Checkpoint]:
+    """Of those that were validated, best first. A tie goes to the later one."""
+    validated = [checkpoint for checkpoint in checkpoints if checkpoint.merit is not None]
+    return sorted(validated, key=lambda checkpoint: (checkpoint.merit, checkpoint.step), reverse=True)[:count]
+
+
+def last_scheduled(checkpoints: list[Checkpoint], count: int) -> list[Checkpoint]:
+    """The newest, and the scheduled ones before it. Unlike the rest, these do not depend on when a run was stopped."""
+    return [*(checkpoint for checkpoint in checkpoints[:-1] if checkpoint.scheduled), *checkpoints[-1:]][-count:]
+
+
+def prune(run: Path, keep: int, keep_best: int) -> None:
+    checkpoints = list_checkpoints(run)
+    recent = list(dict.fromkeys([*last_scheduled(checkpoints, keep), *reversed(checkpoints)]))[:keep]
+    for checkpoint in checkpoints:
+        if checkpoint not in recent + best(checkpoints, keep_best):
+            remove_folder(checkpoint.path)
+
+
+def find_model(path: Path) -> Path:
+    """A model folder or a checkpoint as it is; for a run, its final model, else its best checkpoint, else its newest."""
+    for folder in (path, path / "model"):
+        if (folder / INFO_FILE).is_file():
+            return folder
+    if checkpoints := list_checkpoints(path):
+        return (best(checkpoints, 1) or checkpoints)[-1].path
+    fault = "holds no model or checkpoint" if path.is_dir() else "is not a folder"
+    raise UserError(f"{path} {fault}. Give a run's folder, its model folder, or one of its checkpoints.")

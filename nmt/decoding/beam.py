@@ -1,0 +1,146 @@
+"""Batched beam search.
+
+At each step, every beam is extended by every piece. Those of a sentence's `beam` best extensions that are the end
+token become finished translations, and the `beam` best that are not go on. A sentence is done when it has `beam`
+finished translations and the best of them outscores every live beam, or when it reaches its length limit.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from nmt.data.batch import Side
+from nmt.decoding.cache import Cache
+from nmt.model.kernels import linear
+from nmt.model.transformer import Transformer
+from nmt.text.tokeniser import Tokeniser
+
+_BLOCK = 64
+_GPU_STEPS_BETWEEN_WAITS = 4
+
+
+@dataclass(frozen=True)
+class Hypothesis:
+    tokens: list[int]  # without the end token
+    score: float  # log-probability, over the length with the end token to the power of the length penalty
+
+
+@dataclass
+class _Beams:
+    """The sentences still in the batch. Tensors are (sentences,), (sentences, beam) or (sentences, beam, steps)."""
+
+    sentence: Tensor
+    limit: Tensor
+    done: Tensor
+    scores: Tensor
+    tokens: Tensor  # the start token, those chosen so far, and then end tokens
+    has_text: Tensor
+    finished_scores: Tensor
+    finished_tokens: Tensor
+
+    def select(self, rows: Tensor) -> "_Beams":
+        return _Beams(*(getattr(self, field.name)[rows] for field in fields(self)))
+
+
+class BeamSearch:
+    def __init__(self, model: Transformer, target: Tokeniser, beam: int, length_penalty: float) -> None:
+        self.model, self.target, self.beam, self.length_penalty = model, target, beam, length_penalty
+        table, self.device = model.output_table.detach(), model.output_table.device
+        self.table = F.pad(table, (0, 0, 0, max(-len(table) % _BLOCK, beam * _BLOCK - len(table))))
+        self.never_live = torch.tensor([*target.never_generated, target.eos], device=self.device)
+        self.prints = torch.ones(len(self.table), dtype=torch.bool, device=self.device)
+        self.prints[target.blanks] = False
+
+    @torch.inference_mode()
+    def __call__(
+        self, sources: list[list[int]], limits: list[int], check: Callable[[], None] = lambda: None
+    ) -> list[list[Hypothesis]]:
+        """For each framed source, its translations of at most `limit` tokens, best first. `check` may raise to stop."""
+        cache = Cache(self.model, Side.padded(sources, self.device), self.beam, max(limits) + 1)
+        beams, leavers = self._start(limits), []
+        for step in range(max(limits) + 1):
+            check()
+            cache.follow(self._advance(beams, self._log_probabilities(cache.step(beams.tokens[:, :, step])), step))
+            if self.device.type == "cpu" or step % _GPU_STEPS_BETWEEN_WAITS == 0 or step == max(limits):
+                beams = self._drop_done(beams, cache, leavers)
+                if not len(beams.sentence):
+                    break
+        results = {}
+        for left in leavers:
+            columns = left.sentence.tolist(), left.finished_tokens[:, :, 1:].tolist(), left.finished_scores.tolist()
+            for sentence, rows, scores in zip(*columns, strict=True):
+                found = ((row, score) for row, score in zip(rows, scores, strict=True) if score > -torch.inf)
+                results[sentence] = [Hypothesis(row[: row.index(self.target.eos)], score) for row, score in found]
+        return [results[sentence] for sentence in range(len(sources))]
+
+    def _start(self, limits: list[int]) -> _Beams:
+        with self.device:
+            shape = len(limits), self.beam
+            tokens = torch.full((*shape, max(limits) + 2), self.target.eos)
+            tokens[:, :, 0] = self.target.bos
+            nothing, no = torch.full(shape, -torch.inf), torch.zeros(shape, dtype=torch.bool)
+            scores = nothing.clone()
+            scores[:, 0] = 0  # all beams start alike, so only one may count
+            sentences = torch.arange(len(limits))
+            return _Beams(sentences, torch.tensor(limits), no[:, 0], scores, tokens, no, nothing, tokens.clone())
+
+    def _log_probabilities(self, states: Tensor) -> Tensor:
+        logits = linear(states, self.table)
+        logits[..., self.target.size :].fill_(-torch.inf)
+        return logits.log_softmax(dim=2)
+
+    def _advance(self, beams: _Beams, log_probabilities: Tensor, step: int) -> Tensor:
+        """Extend the beams by one token, and return each new beam's parent."""
+        at_limit, normaliser = (beams.limit <= step)[:, None], (step + 1) ** self.length_penalty
+        ending = beams.scores + log_probabilities[..., self.target.eos]
+        ending.masked_fill_(~(beams.has_text | at_limit) | beams.done[:, None], -torch.inf)
+        scores, parents, pieces = self._best(
+            beams.scores, log_probabilities.index_fill_(2, self.never_live, -torch.inf)
+        )
+
+        bar = torch.cat([scores, ending], dim=1).topk(self.beam).values[:, -1:]
+        ending.masked_fill_((ending < bar) & ~at_limit, -torch.inf)
+        beams.finished_scores, kept = torch.cat([beams.finished_scores, ending / normaliser], dim=1).topk(self.beam)
+        beams.finished_tokens = _pick(torch.cat([beams.finished_tokens, beams.tokens], dim=1), kept)
+
+        beams.scores, beams.tokens = scores, _pick(beams.tokens, parents)
+        beams.tokens[:, :, step + 1] = pieces
+        beams.has_text = beams.has_text.gather(1, parents) | self.prints[pieces]
+        full, ahead = (
+            beams.finished_scores[:, -1] > -torch.inf,
+            beams.finished_scores[:, 0] >= scores[:, 0] / normaliser,
+        )
+        beams.done = beams.done | at_limit[:, 0] | (full & ahead)
+        return parents
+
+    def _best(self, scores: Tensor, log_probabilities: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """The scores, parents and pieces of the best extensions.
+
+        The k best lie in the k blocks with the highest maxima. A maximum is many times cheaper than a top-k, so this
+        ranks the blocks first, and only those few are widened to fp32.
+        """
+        blocks = log_probabilities.unflatten(2, (-1, _BLOCK))
+        chosen = (blocks.amax(dim=3) + scores[:, :, None]).flatten(1).topk(self.beam).indices
+        candidates = _pick(blocks.flatten(1, 2), chosen) + scores.gather(1, chosen // blocks.shape[2])[:, :, None]
+        best, places = candidates.flatten(1).topk(self.beam)
+        places = chosen.gather(1, places // _BLOCK) * _BLOCK + places % _BLOCK
+        return best, places // len(self.table), places % len(self.table)
+
+    def _drop_done(self, beams: _Beams, cache: Cache, leavers: list[_Beams]) -> _Beams:
+        """The last live rows fill the holes, so the cache copies one row for each finished sentence at most."""
+        done = beams.done.cpu()
+        count = int((~done).sum())
+        if count == len(done):
+            return beams
+        holes, movers = done[:count].nonzero()[:, 0], (~done[count:]).nonzero()[:, 0] + count
+        leavers.append(beams.select(done.nonzero()[:, 0].to(self.device)))
+        cache.shrink(holes.to(self.device), movers.to(self.device), count)
+        return beams.select(torch.arange(count).index_copy_(0, holes, movers).to(self.device))
+
+
+def _pick(rows: Tensor, chosen: Tensor) -> Tensor:
+    """From (sentences, n, width), the rows `chosen` (sentences, k)."""
+    return rows.gather(1, chosen[:, :, None].expand(-1, -1, rows.shape[2]))

@@ -1,0 +1,112 @@
+"""From lines of text to their translations: splitting, batching by length, searching and joining again."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+import torch
+
+from nmt.checkpoints.folder import SavedModel
+from nmt.decoding.beam import BeamSearch, Hypothesis
+from nmt.decoding.checks import faults
+from nmt.errors import UserError
+from nmt.text.normalise import normalise
+from nmt.text.sentences import split_sentences
+
+_BATCH_TOKENS = {"cpu": 2048, "cuda": 16384}
+
+
+@dataclass(frozen=True)
+class Translation:
+    source: str  # normalised
+    text: str
+    score: float | None  # the mean of its sentences' scores; None for an empty line
+    cut: bool  # a sentence was too long for the model, and was translated in parts
+    unfinished: bool  # a sentence ran to the length limit
+
+    def warnings(self) -> list[str]:
+        return [
+            *(["a long sentence was translated in parts"] if self.cut else []),
+            *(["the translation stopped at the length limit"] if self.unfinished else []),
+            *faults(self.source, self.text),
+        ]
+
+
+class Engine:
+    """A model on a device, ready to translate. Validation and the commands all go through it."""
+
+    def __init__(self, saved: SavedModel, device: torch.device) -> None:
+        self.info, self.tokenisers, self.device = saved.info, saved.tokenisers, device
+        self.model = saved.build().to(device, torch.float16 if device.type == "cuda" else torch.float32)
+
+    def translate(
+        self,
+        lines: Sequence[str],
+        beam: int | None = None,
+        batch_tokens: int | None = None,
+        check: Callable[[], None] = lambda: None,
+    ) -> list[Translation]:
+        sources = [normalise(line) for line in lines]
+        split = self.info.decode.split_sentences
+        sentences = [(n, s) for n, line in enumerate(sources) for s in (split_sentences(line) if split else [line])]
+        parts, owners, cut = [], [], set()
+        for (owner, _), tokens in zip(sentences, self.tokenisers.source.encode([s for _, s in sentences]), strict=True):
+            for part in self._parts(tokens):
+                parts.append(part)
+                owners.append(owner)
+            if len(tokens) > self.info.max_source_length:
+                cut.add(owner)
+        found: list[list[Hypothesis]] = [[] for _ in sources]
+        unfinished = set()
+        for owner, part, ranked in zip(owners, parts, self.search(parts, beam, batch_tokens, check), strict=True):
+            if not ranked:
+                raise UserError("the model's scores are not finite. Use an earlier checkpoint, or translate on a CPU.")
+            found[owner].append(ranked[0])
+            if len(ranked[0].tokens) == self.length_limit(len(part)):
+                unfinished.add(owner)
+        return [
+            Translation(
+                source,
+                " ".join(filter(None, (self.tokenisers.target.decode(best.tokens) for best in own))),
+                sum(best.score for best in own) / len(own) if own else None,
+                number in cut,
+                number in unfinished,
+            )
+            for number, (source, own) in enumerate(zip(sources, found, strict=True))
+        ]
+
+    def length_limit(self, source_tokens: int) -> int:
+        return min(self.info.decode.max_length, 2 * source_tokens + 10)
+
+    def search(
+        self, sources: list[list[int]], beam: int | None, batch_tokens: int | None, check: Callable[[], None]
+    ) -> list[list[Hypothesis]]:
+        """Longest first, so that running out of memory happens at once; then the batches are halved."""
+        settings = self.info.decode
+        search = BeamSearch(self.model, self.tokenisers.target, beam or settings.beam, settings.length_penalty)
+        budget = batch_tokens or _BATCH_TOKENS[self.device.type] * 4 // max(4, search.beam)
+        waiting = sorted(range(len(sources)), key=lambda index: -len(sources[index]))
+        results: dict[int, list[Hypothesis]] = {}
+        while len(results) < len(sources):
+            first = len(results)
+            batch = waiting[first : first + max(1, budget // (len(sources[waiting[first]]) + 1))]
+            framed = [self.tokenisers.frame_source(sources[index]) for index in batch]
+            try:
+                ranked = search(framed, [self.length_limit(len(sources[index])) for index in batch], check)
+                results.update(zip(batch, ranked, strict=True))
+            except torch.OutOfMemoryError:
+                if len(batch) == 1:
+                    raise
+                budget //= 2
+        return [results[index] for index in range(len(sources))]
+
+    def _parts(self, tokens: list[int]) -> Iterator[list[int]]:
+        """Even parts, none longer than the model was trained on, cut between words where there are any."""
+        start, longest = 0, self.info.max_source_length
+        while (left := len(tokens) - start) > longest:
+            size = -(-left // -(-left // longest))
+            ends = (end for end in range(start + size, start, -1) if self.tokenisers.source.starts_word(tokens[end]))
+            end = next(ends, start + size)
+            yield tokens[start:end]
+            start = end
+        if tokens:
+            yield tokens[start:]

@@ -1,0 +1,43 @@
+"""BLEU and chrF++ from sacreBLEU, on normalised text."""
+
+import random
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+from sacrebleu.metrics import BLEU, CHRF
+
+from nmt.text.normalise import normalise
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Scores:
+    bleu: float
+    chrf: float
+    signatures: dict[str, str]
+    sentences: int
+
+    def __str__(self) -> str:
+        return f"BLEU {self.bleu:.2f}, chrF++ {self.chrf:.2f}"
+
+
+def score(translations: Sequence[str], references: Sequence[str], tokenize: str) -> Scores:
+    # sacreBLEU itself scores lists of unequal length without complaint.
+    pairs = [(normalise(mine), normalise(theirs)) for mine, theirs in zip(translations, references, strict=True)]
+    hypotheses, streams = [mine for mine, _ in pairs], [[theirs for _, theirs in pairs]]
+    bleu, chrf = BLEU(tokenize=tokenize, force=True), CHRF(word_order=2)
+    return Scores(
+        bleu.corpus_score(hypotheses, streams).score,
+        chrf.corpus_score(hypotheses, streams).score,
+        {"bleu": str(bleu.get_signature()), "chrf": str(chrf.get_signature())},
+        len(pairs),
+    )
+
+
+def sample(items: Sequence[T], size: int | None, seed: int = 1) -> list[T]:
+    """The same `size` items each time, in their own order; all of them if `size` is None."""
+    if size is None or size >= len(items):
+        return list(items)
+    return [items[index] for index in sorted(random.Random(seed).sample(range(len(items)), size))]

@@ -1,0 +1,102 @@
+"""The end of a start: the final model and its scores, or a note of why the run stopped short."""
+
+import platform
+from dataclasses import asdict, replace
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import torch
+
+import nmt
+from nmt.checkpoints.average import average
+from nmt.checkpoints.folder import SavedModel
+from nmt.checkpoints.retention import Checkpoint, best, last_scheduled, list_checkpoints, prune
+from nmt.checkpoints.shards import verify_checksums
+from nmt.config import parse_size
+from nmt.data.readers import Pair
+from nmt.decoding.engine import Engine
+from nmt.errors import UserError
+from nmt.messages import log
+from nmt.storage import new_folder, write_json, writing
+from nmt.training.loop import Trainer
+
+SUMMARY_FILE = "summary.json"
+
+
+def finish(trainer: Trainer, reason: str, test: list[Pair] | None) -> None:
+    """Write `model/`: the average or the best checkpoint, whichever does better on the whole dev set."""
+    config, team, validator, run = trainer.config, trainer.team, trainer.validator, Path(trainer.config.run.dir)
+    log.info(f"Training ended at update {trainer.progress.step}, by {reason}")
+    team.each(trainer.stopper.check)
+    checkpoints = team.first(lambda: _whole_checkpoints(run))
+    recent = last_scheduled(checkpoints, max(1, min(config.checkpoint.average, config.checkpoint.keep)))
+    candidates = {"best": SavedModel.read((best(checkpoints, 1) or recent)[-1].path)}
+    if len(recent) > 1:
+        candidates["average"] = average([checkpoint.path for checkpoint in recent])
+    results = {name: validator.on_dev(model) for name, model in candidates.items()}
+    for name, result in results.items():
+        log.info(f"Dev, {name} (update {', '.join(map(str, candidates[name].info.steps))}): {result}")
+    chosen = max(results, key=lambda name: (results[name].merit(config.validate.metric), -results[name].loss))
+    model, dev = candidates[chosen], results[chosen]
+
+    def write() -> None:
+        prune(run, config.checkpoint.keep, config.checkpoint.keep_best)  # a kill may have cut the last pruning short
+        with writing(run / "model"), new_folder(run / "model") as aside:
+            info = replace(model.info, scheduled=False, merit=None)
+            replace(model, info=info).write(aside, parse_size(config.checkpoint.shard_size))
+
+    team.first(write)
+    log.info(f"Wrote the {chosen} model to {run / 'model'}")
+    scores = validator.on_pairs(Engine(model, validator.device), test)[1] if test else None
+    final = {
+        "model": {"kind": chosen, "steps": model.info.steps},
+        "dev": {"loss": dev.loss, "accuracy": dev.accuracy, **asdict(dev.scores)},
+        "test": scores and asdict(scores),
+    }
+    write_summary(trainer, reason, final)
+
+
+def _whole_checkpoints(run: Path) -> list[Checkpoint]:
+    whole = []
+    for checkpoint in list_checkpoints(run):
+        try:
+            verify_checksums(checkpoint.path, skip="training")
+            whole.append(checkpoint)
+        except UserError as error:
+            log.warning(f"leaving out a checkpoint: {error}")
+    return whole
+
+
+def write_summary(trainer: Trainer, reason: str, final: dict[str, Any] | None = None) -> None:
+    progress, step, run = trainer.progress, trainer.step, Path(trainer.config.run.dir)
+    leader = max(reversed(progress.history.validations), key=lambda validation: validation.merit, default=None)
+    libraries = ("torch", "accelerate", "sentencepiece", "sacrebleu", "safetensors")
+    summary = {
+        "finished": final is not None,
+        "stopped_by": reason,
+        "step": progress.step,
+        "epochs": step.feed.epochs,
+        "best_step": leader and leader.step,
+        "overfitting_since": progress.history.overfitting_since(),
+        **(final or {}),
+        "parameters": step.weights.count,
+        "pairs": asdict(trainer.validator.data.counts),
+        "seconds": progress.seconds,
+        "hardware": {
+            "device": step.hardware.name,
+            "processes": trainer.team.size,
+            "threads": torch.get_num_threads(),
+            "precision": step.hardware.precision,
+            "micro_tokens": step.micro_tokens,
+            "cuda_graphs": step.graphs,
+            "compiled": step.compiled,
+        },
+        "versions": {"nmt": nmt.__version__, "python": platform.python_version()} | {n: version(n) for n in libraries},
+    }
+
+    def write() -> None:
+        with writing(run / SUMMARY_FILE):
+            write_json(run / SUMMARY_FILE, summary)
+
+    trainer.team.first(write)

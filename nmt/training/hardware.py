@@ -1,0 +1,43 @@
+"""What a run chooses by the device it finds."""
+
+import os
+import platform
+from dataclasses import dataclass
+
+import torch
+
+from nmt.config import TrainSettings
+from nmt.devices import best_device
+from nmt.messages import log
+
+_DTYPES = {"fp32": torch.float32, "fp16": torch.float16, "bf16": torch.bfloat16}
+
+
+@dataclass(frozen=True)
+class Hardware:
+    device: torch.device
+    name: str
+    precision: str
+    modern: bool  # compute capability 8.0 or more: bf16 is native, and Triton is supported
+    graphs: bool
+
+    @property
+    def dtype(self) -> torch.dtype:
+        return _DTYPES[self.precision]
+
+
+def find_hardware(settings: TrainSettings) -> Hardware:
+    device = torch.device("cpu") if os.environ.get("ACCELERATE_USE_CPU", "").lower() == "true" else best_device()
+    if device.type == "cpu":
+        if settings.precision not in ("auto", "fp32"):
+            log.info(f"train.precision={settings.precision} needs a GPU; using fp32")
+        return Hardware(device, f"CPU ({platform.machine()})", "fp32", modern=False, graphs=False)
+    modern = torch.cuda.get_device_capability(device) >= (8, 0)  # is_bf16_supported() also counts slow emulation
+    precision = gpu_precision(settings.precision, modern)
+    return Hardware(device, torch.cuda.get_device_name(device), precision, modern, settings.cuda_graphs)
+
+
+def gpu_precision(wanted: str, modern: bool) -> str:
+    if wanted == "bf16" and not modern:
+        log.warning("this GPU has no native bf16; using fp16")
+    return wanted if wanted in ("fp32", "fp16") else "bf16" if modern else "fp16"

@@ -1,0 +1,152 @@
+"""Starting or continuing a run: from a Config to a Trainer, and from there to the end."""
+
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+import torch
+
+from nmt.checkpoints.folder import ModelInfo, SavedModel
+from nmt.config import Config
+from nmt.data.cleaning import normalised
+from nmt.data.prepare import Prepared
+from nmt.data.readers import open_corpus
+from nmt.devices import set_up_cpu
+from nmt.errors import UserError
+from nmt.messages import log, show_messages
+from nmt.model.transformer import Transformer
+from nmt.training import run_folder
+from nmt.training.feed import Feed, make_sampler
+from nmt.training.finish import finish, write_summary
+from nmt.training.hardware import Hardware, find_hardware
+from nmt.training.loop import Trainer
+from nmt.training.origin import Origin, find_origin
+from nmt.training.state import Progress, TrainingState, newest_whole, set_aside_after
+from nmt.training.step import Step
+from nmt.training.stopping import Interrupted, Stopper
+from nmt.training.team import Team
+from nmt.training.tracking import Tracker, wandb_modes
+from nmt.training.validation import Validator
+
+_SLOW_DISK = 100e6  # bytes a second, until a save has been timed
+
+
+def train(config: Config) -> Path:
+    """Train, or continue the run in `run.dir`, and return that folder. `run.max_time` counts from this call."""
+    return train_since(config, time.monotonic())
+
+
+def train_since(config: Config, started: float) -> Path:
+    show_messages()
+    stopper = Stopper(config.run.max_time, started)
+    try:
+        origin = find_origin(config, stopper)
+    except Interrupted:
+        log.warning("run.max_time ran out before the data was ready. Allow more time, or run nmt prepare first.")
+        return Path(config.run.dir)
+    test = (
+        normalised(open_corpus(config.data, "test")) if config.data.test else None
+    )  # a fault shows now, not at the end
+    with stopper.catching_signals(), open_trainer(origin, stopper) as trainer:
+        try:
+            finish(trainer, trainer.run(), test)
+        except Interrupted as reason:
+            write_summary(trainer, str(reason))
+            log.info(f"Stopped by {reason} at update {trainer.progress.step}. Run the same command to continue.")
+    return Path(config.run.dir)
+
+
+@contextmanager
+def open_trainer(origin: Origin, stopper: Stopper) -> Iterator[Trainer]:
+    """Join the other ranks, take the run's folder, and restore its newest checkpoint."""
+    data, hardware = origin.data, find_hardware(origin.config.train)
+    config = _choose_once(origin.config, data, hardware)
+    with ExitStack() as stack:
+        set_up_cpu(config.run.threads)
+        stack.callback(torch.set_flush_denormal, False)
+        team = Team(hardware, wandb=bool(wandb_modes(config.log.wandb)))
+        stack.callback(team.close)
+        checkpoint = team.first(lambda: _take_folder(origin, stack))
+        state = TrainingState.read(checkpoint) if checkpoint else None
+        progress = state.progress if state else Progress()
+
+        feed = Feed(config, data.train, hardware.device, progress.position)
+        step = Step(state.model.build() if state else _new_model(origin), config, feed, team, hardware)
+        if state:
+            step.optimiser.restore(state.optimiser)
+            del state
+        stopper.save_seconds = 12 * step.weights.count / _SLOW_DISK
+        team.first(lambda: run_folder.require_space(config, step.weights.count))
+        run_id = team.first(lambda: run_folder.write_record(config, data.digest))
+        _announce(config, data, step, progress)
+
+        trackers: list[Tracker] = []
+        team.first(lambda: trackers.append(Tracker(config, team.accelerator, run_id, progress.logged_step)))
+        for tracker in trackers:
+            stack.callback(tracker.close)
+        model = SavedModel(_info(config), data.tokenisers, step.weights.named(step.weights.values))
+        validator = Validator(config, data, team, stopper, hardware.device)
+        yield Trainer(config, team, step, model, progress, validator, stopper, next(iter(trackers), None))
+
+
+def _choose_once(config: Config, data: Prepared, hardware: Hardware) -> Config:
+    """Settle what is automatic and changes results. A continued run has these filled in already."""
+    train, schedule = config.train, config.schedule
+    if train.sampler == "auto":
+        packed = hardware.device.type == "cuda" and not train.update_sentences
+        config = config.updated({"train.sampler": "packed" if packed else "bucketed"})
+    sampler = make_sampler(config, data.train)
+    if schedule.kind == "linear" and not schedule.end:
+        end = train.max_epochs * len(sampler.plan(0)) if train.max_epochs else train.max_updates
+        if not end or end <= schedule.warmup:
+            raise UserError(f"the run ends at update {end}, within schedule.warmup={schedule.warmup}. Shorten that.")
+        config = replace(config, schedule=replace(schedule, end=end))
+    return config
+
+
+def _take_folder(origin: Origin, stack: ExitStack) -> Path | None:
+    """Lock the folder, and return the checkpoint to continue from."""
+    folder = Path(origin.config.run.dir)
+    stack.callback(run_folder.lock(folder).release)
+    if origin.run not in (None, folder) and not run_folder.read_record(folder):
+        run_folder.copy_run(origin.run, folder)
+    if not (record := run_folder.read_record(folder)):
+        return None
+    run_folder.continuing(origin.config, record)  # again: another run may have come and gone during preparation
+    run_folder.require_same_data(origin.config, record, origin.data.digest)
+    checkpoint = newest_whole(folder)
+    set_aside_after(folder, checkpoint)
+    return checkpoint
+
+
+def _new_model(origin: Origin) -> Transformer:
+    config, tokenisers = origin.config, origin.data.tokenisers
+    model = Transformer(config.model, tokenisers.source.size, tokenisers.target.size).initialise(config.run.seed)
+    if origin.parent:
+        model.load_state_dict(origin.parent.weights)
+    return model
+
+
+def _info(config: Config) -> ModelInfo:
+    data = config.data
+    languages = data.source_lang, data.target_lang
+    return ModelInfo(config.model, config.decode, *languages, config.tokenizer.source_bos, data.max_length)
+
+
+def _announce(config: Config, data: Prepared, step: Step, progress: Progress) -> None:
+    hardware, tokenisers = step.hardware, data.tokenisers
+    extras = ", CUDA graphs" * step.graphs + ", compiled" * step.compiled
+    log.info(f"Data: {data.counts}")
+    log.info(
+        f"Model: {step.weights.count:,} parameters; "
+        f"{tokenisers.source.size:,} source and {tokenisers.target.size:,} target pieces"
+    )
+    log.info(
+        f"Training on {step.team.size} x {hardware.name}, {torch.get_num_threads()} threads each: {hardware.precision}, "
+        f"{config.train.sampler} batches, at most {step.micro_tokens:,} tokens at once{extras}; "
+        f"{step.feed.updates_an_epoch:,} updates an epoch"
+    )
+    if progress.step:
+        log.info(f"Resuming {config.run.dir} from update {progress.step}")

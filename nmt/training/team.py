@@ -1,0 +1,76 @@
+"""The processes of a run, and how they agree. One process is a team of one."""
+
+import os
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import torch
+import torch.distributed as dist
+from accelerate import Accelerator
+from accelerate.state import AcceleratorState
+from accelerate.utils import AutocastKwargs, DistributedDataParallelKwargs
+from torch import Tensor
+
+from nmt.errors import UserError
+from nmt.training.hardware import Hardware
+from nmt.training.stopping import Interrupted
+
+T = TypeVar("T")
+
+
+class Team:
+    def __init__(self, hardware: Hardware, wandb: bool) -> None:
+        on_cpu = hardware.device.type == "cpu"
+        self.accelerator = Accelerator(
+            cpu=on_cpu,  # without this, processes launched on a CPU would each train alone
+            mixed_precision="no" if on_cpu or hardware.precision == "fp32" else hardware.precision,
+            dynamo_backend="no",
+            log_with="wandb" if wandb else None,
+            # The step casts all the weights at once, so autocast has nothing left to do.
+            kwargs_handlers=[AutocastKwargs(enabled=False), DistributedDataParallelKwargs(broadcast_buffers=False)],
+        )
+        if on_cpu and hardware.precision == "fp16":  # Accelerate makes a scaler only for a GPU
+            self.accelerator.scaler = torch.amp.GradScaler("cpu")
+        self.rank: int = self.accelerator.process_index
+        self.size: int = self.accelerator.num_processes
+        if (launched := int(os.environ.get("WORLD_SIZE", self.size))) != self.size:
+            raise UserError(f"WORLD_SIZE is {launched}, but {self.size} joined. Unset it, or use accelerate launch.")
+        # Flags and objects travel between the hosts, so that agreeing never waits for a GPU.
+        self._hosts = dist.new_group(backend="gloo") if self.size > 1 else None
+
+    def add_up(self, tensor: Tensor) -> Tensor:
+        """Sum over the ranks, in place."""
+        if self.size > 1:
+            dist.all_reduce(tensor)
+        return tensor
+
+    def any(self, *flags: bool) -> list[bool]:
+        """For each flag, whether any rank has it set."""
+        votes = torch.tensor(flags, dtype=torch.int32)
+        if self.size > 1:
+            dist.all_reduce(votes, group=self._hosts)
+        return votes.bool().tolist()
+
+    def each(self, work: Callable[[], T]) -> list[T]:
+        """Every rank's result. If one is stopped or meets a user's mistake, all are, and none is left waiting."""
+        if self.size == 1:
+            return [work()]
+        outcomes: list[Any] = [None] * self.size
+        try:
+            own: Any = work()
+        except (UserError, Interrupted) as error:
+            own = error
+        dist.all_gather_object(outcomes, own, group=self._hosts)
+        for outcome in outcomes:
+            if isinstance(outcome, UserError | Interrupted):
+                raise outcome
+        return outcomes
+
+    def first(self, work: Callable[[], T]) -> T:
+        """Work for rank 0 alone, such as writing. All ranks get its result."""
+        results: list[Any] = self.each(lambda: work() if self.rank == 0 else None)
+        return results[0]
+
+    def close(self) -> None:
+        self.accelerator.state.destroy_process_group()
+        AcceleratorState._reset_state(reset_partial_state=True)  # or a second run in this process keeps this precision
