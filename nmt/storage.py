@@ -69,7 +69,7 @@ def writing(path: Path, size: int | None = None) -> Iterator[None]:
         full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
         advice = f"Free {room} on its disk, or raise the limit" if full else "Check the path and its permissions"
         raise UserError(
-            f"cannot write {path}: {error.strerror}. {advice}, and run the same command. What was saved before is whole."
+            f"cannot write {path}: {error.strerror}. {advice}, and run the same command. Earlier saves are whole."
         ) from error
 
 

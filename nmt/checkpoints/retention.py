@@ -57,7 +57,7 @@ def prune(run: Path, keep: int, keep_best: int) -> None:
 
 
 def find_model(path: Path) -> Path:
-    """A model folder or a checkpoint as it is; for a run, its final model, else its best checkpoint, else its newest."""
+    """A model folder or checkpoint as it is; for a run, its final model, else its best checkpoint, else its newest."""
     for folder in (path, path / "model"):
         if (folder / INFO_FILE).is_file():
             return folder

@@ -7,13 +7,14 @@ from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, TextIO
 
 from nmt.config import CheckpointSettings, Config, parse_size
 from nmt.errors import UserError
 from nmt.messages import log
-from nmt.storage import new_file, new_folder, read_json, require_unused, writing
+from nmt.storage import new_file, new_folder, require_unused, writing
 from nmt.text.lines import in_groups, read_lines, stream_lines
 
 _WINDOW = 10_000  # lines read at a time; more lets batches be sorted better, and takes more memory
@@ -26,11 +27,10 @@ def train(options: Namespace) -> None:
     from nmt.training.start import train_since
     from nmt.training.stopping import command_started
 
-    path = train_since(config, command_started()) / "summary.json"
-    summary = read_json(path) if os.environ.get("RANK", "0") == "0" and path.exists() else {}
+    final = train_since(config, command_started())
     for name in ("dev", "test"):
-        if summary.get(name):
-            _print_scores(summary[name], f"{name} ")
+        if final.get(name) and os.environ.get("RANK", "0") == "0":
+            _print_scores(final[name], f"{name} ")
 
 
 def prepare(options: Namespace) -> None:
@@ -108,9 +108,17 @@ def evaluate(options: Namespace) -> None:
 
 def export(options: Namespace) -> None:
     """Write a model in another library's format."""
-    from nmt.checkpoints.export import export
+    from nmt.checkpoints import to_ctranslate2, to_transformers
+    from nmt.checkpoints.folder import SavedModel
+    from nmt.checkpoints.retention import find_model
 
-    export(options.model, options.format, options.output)
+    require_unused(options.output)
+    if not find_spec(options.format):
+        raise UserError(f"this needs an optional package. Install it with: pip install {options.format}")
+    model = SavedModel.read(find_model(options.model))
+    with writing(options.output), new_folder(options.output) as folder:
+        (to_ctranslate2 if options.format == "ctranslate2" else to_transformers).write(model, folder)
+        model.tokenisers.save(folder)
     log.info(f"Wrote {options.output}")
 
 

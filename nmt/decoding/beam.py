@@ -97,9 +97,8 @@ class BeamSearch:
         at_limit, normaliser = (beams.limit <= step)[:, None], (step + 1) ** self.length_penalty
         ending = beams.scores + log_probabilities[..., self.target.eos]
         ending.masked_fill_(~(beams.has_text | at_limit) | beams.done[:, None], -torch.inf)
-        scores, parents, pieces = self._best(
-            beams.scores, log_probabilities.index_fill_(2, self.never_live, -torch.inf)
-        )
+        log_probabilities.index_fill_(2, self.never_live, -torch.inf)
+        scores, parents, pieces = self._best(beams.scores, log_probabilities)
 
         bar = torch.cat([scores, ending], dim=1).topk(self.beam).values[:, -1:]
         ending.masked_fill_((ending < bar) & ~at_limit, -torch.inf)
@@ -109,10 +108,8 @@ class BeamSearch:
         beams.scores, beams.tokens = scores, _pick(beams.tokens, parents)
         beams.tokens[:, :, step + 1] = pieces
         beams.has_text = beams.has_text.gather(1, parents) | self.prints[pieces]
-        full, ahead = (
-            beams.finished_scores[:, -1] > -torch.inf,
-            beams.finished_scores[:, 0] >= scores[:, 0] / normaliser,
-        )
+        full = beams.finished_scores[:, -1] > -torch.inf
+        ahead = beams.finished_scores[:, 0] >= scores[:, 0] / normaliser
         beams.done = beams.done | at_limit[:, 0] | (full & ahead)
         return parents
 

@@ -13,7 +13,7 @@ HIDDEN = -30_000.0
 
 
 def attention_mask(queries: Tensor, keys: Tensor, dtype: torch.dtype, causal: bool = False) -> Tensor:
-    """From segment numbers (rows, Q) and (rows, K), an additive mask (rows, 1, Q, K): each sentence sees only itself."""
+    """From segment numbers (rows, Q) and (rows, K), an additive mask (rows, 1, Q, K): a sentence sees only itself."""
     hidden = queries[:, None, :, None] != keys[:, None, None, :]
     if causal:
         hidden = hidden | torch.ones_like(hidden[0, 0]).triu(1)

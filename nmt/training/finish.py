@@ -24,7 +24,7 @@ from nmt.training.loop import Trainer
 SUMMARY_FILE = "summary.json"
 
 
-def finish(trainer: Trainer, reason: str, test: list[Pair] | None) -> None:
+def finish(trainer: Trainer, reason: str, test: list[Pair] | None) -> dict[str, Any]:
     """Write `model/`: the average or the best checkpoint, whichever does better on the whole dev set."""
     config, team, validator, run = trainer.config, trainer.team, trainer.validator, Path(trainer.config.run.dir)
     log.info(f"Training ended at update {trainer.progress.step}, by {reason}")
@@ -55,6 +55,7 @@ def finish(trainer: Trainer, reason: str, test: list[Pair] | None) -> None:
         "test": scores and asdict(scores),
     }
     write_summary(trainer, reason, final)
+    return final
 
 
 def _whole_checkpoints(run: Path) -> list[Checkpoint]:

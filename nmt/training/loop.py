@@ -120,12 +120,8 @@ class Trainer:
             raise UserError(f"{at}, the fp16 loss scale has collapsed. {DIVERGED}")
 
     def _validate(self, train_loss: float) -> DevResult:
-        began, settings, history, number = (
-            time.monotonic(),
-            self.config.validate,
-            self.progress.history,
-            self.progress.step,
-        )
+        began, settings = time.monotonic(), self.config.validate
+        history, number = self.progress.history, self.progress.step
         dev, was_overfitting = self.validator.on_dev(self.model, settings.sample), history.overfitting_since()
         scheduled = number % settings.every == 0
         history.validations.append(Validation(number, scheduled, dev.merit(settings.metric), dev.loss, train_loss))
@@ -139,12 +135,8 @@ class Trainer:
         return dev
 
     def _save(self) -> None:
-        began, settings, progress, run = (
-            time.monotonic(),
-            self.config.checkpoint,
-            self.progress,
-            Path(self.config.run.dir),
-        )
+        began, settings = time.monotonic(), self.config.checkpoint
+        progress, run = self.progress, Path(self.config.run.dir)
         if not self.step.weights.values.isfinite().all():
             raise UserError(f"at update {progress.step}, the weights are not finite, and were not saved. {DIVERGED}")
         scheduled, merit = progress.step % settings.every == 0, progress.history.merit_at(progress.step)

@@ -83,11 +83,12 @@ def _shown(value: Any) -> str:
 
 def require_same_data(config: Config, record: RunRecord, digest: str) -> None:
     if digest != record.data_digest:
-        old = record.settings
+        old, new = record.settings, config.flat()
+        keys = ("data.train", "data.dev", "data.test")
+        places = [f"{key} was {_shown(old[key])} and is now {_shown(new[key])}" for key in keys if old[key] or new[key]]
         raise UserError(
-            f"{config.run.dir} was trained on other text: data.train was {old['data.train']} and is now "
-            f"{config.data.train}, data.dev was {_shown(old['data.dev'])} and is now {_shown(config.data.dev)}, and the "
-            "pairs differ. Restore the data to continue the run, or choose another run.dir."
+            f"{config.run.dir} was trained on other text: the cleaned pairs differ. {'; '.join(places)}. "
+            "Restore the data to continue the run, or choose another run.dir."
         )
 
 
@@ -144,6 +145,6 @@ def require_space(config: Config, parameters: int) -> None:
     needed, free = max(size, count * size - held) + 4 * parameters, shutil.disk_usage(folder).free
     if needed > free:
         raise UserError(
-            f"{folder} needs {needed / 1e6:,.0f} MB more, for {count} checkpoints of {size / 1e6:,.0f} MB and the final "
-            f"model, but its disk has {free / 1e6:,.0f} MB free. Free some, or lower checkpoint.keep or keep_best."
+            f"{folder} needs {needed / 1e6:,.0f} MB more, for {count} checkpoints of {size / 1e6:,.0f} MB and the "
+            f"final model, but its disk has {free / 1e6:,.0f} MB free. Free some, or lower checkpoint.keep."
         )

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import torch
 
@@ -35,27 +36,28 @@ _SLOW_DISK = 100e6  # bytes a second, until a save has been timed
 
 def train(config: Config) -> Path:
     """Train, or continue the run in `run.dir`, and return that folder. `run.max_time` counts from this call."""
-    return train_since(config, time.monotonic())
+    train_since(config, time.monotonic())
+    return Path(config.run.dir)
 
 
-def train_since(config: Config, started: float) -> Path:
+def train_since(config: Config, started: float) -> dict[str, Any]:
+    """Returns the final model's scores, or nothing if the run stopped short."""
     show_messages()
     stopper = Stopper(config.run.max_time, started)
     try:
         origin = find_origin(config, stopper)
     except Interrupted:
         log.warning("run.max_time ran out before the data was ready. Allow more time, or run nmt prepare first.")
-        return Path(config.run.dir)
-    test = (
-        normalised(open_corpus(config.data, "test")) if config.data.test else None
-    )  # a fault shows now, not at the end
+        return {}
+    # Read now, so that a fault does not wait for the end of the run.
+    test = normalised(open_corpus(config.data, "test")) if config.data.test else None
     with stopper.catching_signals(), open_trainer(origin, stopper) as trainer:
         try:
-            finish(trainer, trainer.run(), test)
+            return finish(trainer, trainer.run(), test)
         except Interrupted as reason:
             write_summary(trainer, str(reason))
             log.info(f"Stopped by {reason} at update {trainer.progress.step}. Run the same command to continue.")
-    return Path(config.run.dir)
+            return {}
 
 
 @contextmanager
@@ -144,8 +146,8 @@ def _announce(config: Config, data: Prepared, step: Step, progress: Progress) ->
         f"{tokenisers.source.size:,} source and {tokenisers.target.size:,} target pieces"
     )
     log.info(
-        f"Training on {step.team.size} x {hardware.name}, {torch.get_num_threads()} threads each: {hardware.precision}, "
-        f"{config.train.sampler} batches, at most {step.micro_tokens:,} tokens at once{extras}; "
+        f"Training on {step.team.size} x {hardware.name}, {torch.get_num_threads()} threads each: "
+        f"{hardware.precision}, {config.train.sampler} batches, at most {step.micro_tokens:,} tokens at once{extras}; "
         f"{step.feed.updates_an_epoch:,} updates an epoch"
     )
     if progress.step:

@@ -29,7 +29,7 @@ class Step:
     def __init__(self, model: Transformer, config: Config, feed: Feed, team: Team, hardware: Hardware) -> None:
         self.config, self.feed, self.team, self.hardware = config, feed, team, hardware
         self.model = model.to(hardware.device).train()
-        self._wrapped = team.accelerator.prepare(self.model)
+        self._wrapped = team.wrap(self.model)
         self.weights = Weights(self.model)
         self.optimiser = Optimiser(self.weights, config.optimizer, config.train.clip_norm, team.accelerator.scaler)
         # Since the meter last took them: this rank's loss, unsmoothed loss and correct tokens; norms and skips.

@@ -1,6 +1,7 @@
 """The processes of a run, and how they agree. One process is a team of one."""
 
 import os
+import warnings
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -9,7 +10,7 @@ import torch.distributed as dist
 from accelerate import Accelerator
 from accelerate.state import AcceleratorState
 from accelerate.utils import AutocastKwargs, DistributedDataParallelKwargs
-from torch import Tensor
+from torch import Tensor, nn
 
 from nmt.errors import UserError
 from nmt.training.hardware import Hardware
@@ -37,6 +38,12 @@ class Team:
             raise UserError(f"WORLD_SIZE is {launched}, but {self.size} joined. Unset it, or use accelerate launch.")
         # Flags and objects travel between the hosts, so that agreeing never waits for a GPU.
         self._hosts = dist.new_group(backend="gloo") if self.size > 1 else None
+
+    def wrap(self, model: nn.Module) -> Any:
+        """The model in DDP if there is a launcher, and otherwise the model itself."""
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "`broadcast_buffers`")  # Accelerate cannot pass its new name
+            return self.accelerator.prepare(model)
 
     def add_up(self, tensor: Tensor) -> Tensor:
         """Sum over the ranks, in place."""

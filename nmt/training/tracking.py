@@ -99,11 +99,9 @@ def wandb_modes(setting: str) -> list[str]:
     asked = os.environ.get("WANDB_MODE", "").lower()
     if setting == "off" or asked == "disabled":
         return []
-    return (
-        ["offline"]
-        if setting == "offline" or asked in ("offline", "dryrun") or not _has_key()
-        else ["online", "offline"]
-    )
+    if setting == "offline" or asked in ("offline", "dryrun") or not _has_key():
+        return ["offline"]
+    return ["online", "offline"]
 
 
 def _has_key() -> bool:

@@ -52,9 +52,8 @@ class Validator:
     def on_dev(self, model: SavedModel, sentences: int | None = None) -> DevResult:
         """The loss covers the whole dev set; the translations, a fixed sample of `sentences` if that is given."""
         engine, pairs = Engine(model, self.device), sample(self.data.dev_pairs, sentences)
-        _, loss, correct = (
-            sum(self.team.each(lambda: self._sums(engine))) / self.data.dev.target.lengths.sum()
-        ).tolist()
+        sums = torch.stack(self.team.each(lambda: self._sums(engine))).sum(dim=0)
+        _, loss, correct = (sums / self.data.dev.target.lengths.sum()).tolist()
         if not math.isfinite(loss):
             raise UserError(f"the dev loss is not finite. {DIVERGED}")
         translations, scores = self.on_pairs(engine, pairs)

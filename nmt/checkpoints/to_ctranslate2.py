@@ -1,0 +1,58 @@
+"""Export to CTranslate2's Transformer format."""
+
+from pathlib import Path
+from typing import Any
+
+from torch import nn
+
+from nmt.checkpoints.folder import SavedModel
+
+
+def write(saved: SavedModel, folder: Path) -> None:
+    from ctranslate2.specs import TransformerSpec
+
+    model, settings = saved.build().requires_grad_(False), saved.info.model
+    layers = settings.encoder_layers, settings.decoder_layers
+    spec = TransformerSpec.from_config(layers, settings.heads, pre_norm=settings.norm == "pre")
+    spec.encoder.embeddings[0].weight = model.source_table.numpy()
+    spec.decoder.embeddings.weight = model.embedding.numpy()
+    spec.decoder.projection.weight = model.output_table.numpy()
+    for side, own_layers, norm in (
+        (spec.encoder, model.encoder, model.encoder_norm),
+        (spec.decoder, model.decoder, model.decoder_norm),
+    ):
+        side.position_encodings.encodings = model.positions.numpy()  # CTranslate2's own table is laid out differently
+        if isinstance(norm, nn.LayerNorm):
+            _copy_norm(side.layer_norm, norm)
+        for layer, own in zip(side.layer, own_layers, strict=True):
+            _copy(layer.self_attention, layer.self_attention.linear, own.self_attention, "query_key_value", "output")
+            _copy(layer.ffn, [layer.ffn.linear_0, layer.ffn.linear_1], own.feed_forward, "expand", "output")
+            if side is spec.decoder:
+                _copy(layer.attention, layer.attention.linear, own.cross_attention, "query", "key_value", "output")
+
+    # CTranslate2 has one name for each special piece, and a user's two tokenisers may name them differently.
+    for tokeniser, register in (
+        (saved.tokenisers.source, spec.register_source_vocabulary),
+        (saved.tokenisers.target, spec.register_target_vocabulary),
+    ):
+        names = {tokeniser.unk: "<unk>", tokeniser.bos: "<s>", tokeniser.eos: "</s>"}
+        register([names.get(index, piece) for index, piece in enumerate(tokeniser.pieces())])
+    source, target = saved.tokenisers.source, saved.tokenisers.target
+    spec.config.bos_token = "</s>" if source.bos == source.eos else "<s>"
+    spec.config.decoder_start_token = "</s>" if target.bos == target.eos else "<s>"
+    spec.config.add_source_bos, spec.config.add_source_eos = saved.info.source_bos, True
+    spec.config.layer_norm_epsilon = model.encoder[0].feed_forward.norm.eps
+    spec.validate()
+    spec.optimize(quantization=None)
+    spec.save(str(folder))
+
+
+def _copy(spec: Any, linears: list[Any], residual: Any, *names: str) -> None:
+    _copy_norm(spec.layer_norm, residual.norm)
+    for linear, name in zip(linears, names, strict=True):
+        own = getattr(residual.block, name)
+        linear.weight, linear.bias = own.weight.numpy(), own.bias.numpy()
+
+
+def _copy_norm(spec: Any, norm: nn.LayerNorm) -> None:
+    spec.gamma, spec.beta = norm.weight.numpy(), norm.bias.numpy()
