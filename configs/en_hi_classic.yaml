@@ -7,6 +7,9 @@ data:
   test: hf:cfilt/iitb-english-hindi
   dedupe: source
   max_length: 100
+  max_ratio: null
+  drop_untranslated: false
+  drop_wrong_script: false
 tokenizer:
   kind: bpe
   shared: true

@@ -4,6 +4,9 @@ data:
   target_lang: ne
   train: hf:sharad461/ne-en-parallel-208k
   max_length: 50
+  max_ratio: null
+  drop_untranslated: false
+  drop_wrong_script: false
   on_device: true
 tokenizer:
   kind: bpe

@@ -18,6 +18,7 @@ Share = Annotated[float, Ge(0), Lt(1)]
 Positive = Annotated[float, Gt(0), Le(1e6)]
 NonNegative = Annotated[float, Ge(0), Le(1e6)]
 VocabSize = Annotated[int, Ge(8), Le(1_000_000)]
+Corpora = str | tuple[str, ...] | None
 Metric = Literal["loss", "bleu", "chrf"]
 BleuTokeniser = Literal["intl", "13a", "none", "char", "zh"]
 
@@ -36,14 +37,25 @@ class RunSettings:
 class DataSettings:
     source_lang: str = "en"
     target_lang: str = "hi"
-    train: str | None = None
-    dev: str | None = None
-    test: str | None = None
+    train: Corpora = None
+    dev: Corpora = None
+    test: Corpora = None
     dev_size: Count = 1000
+    encoding: str = "utf-8"
+    source_column: str | None = None
+    target_column: str | None = None
+    skip_bad_rows: bool = False
     dedupe: Literal["pair", "source", "none"] = "pair"
     max_length: Length = 100
+    max_ratio: Annotated[float, Gt(1), Le(1e6)] | None = 3.0
+    drop_untranslated: bool = True
+    drop_wrong_script: bool = True
     cache_dir: str | None = None
     on_device: bool = False
+
+    @property
+    def languages(self) -> tuple[str, str]:
+        return self.source_lang, self.target_lang
 
 
 @dataclass(frozen=True)
@@ -170,6 +182,10 @@ class Config:
             name, key = dotted.split(".")
             config = replace(config, **{name: replace(getattr(config, name), **{key: value})})
         return config
+
+
+def corpus_names(value: Corpora) -> tuple[str, ...]:
+    return (value,) if isinstance(value, str) else tuple(value or ())
 
 
 def parse_duration(text: str, key: str = "run.max_time") -> float:

@@ -37,24 +37,29 @@ def prepare(options: Namespace) -> None:
     """Clean a corpus, train its tokenisers and encode it. Training does this itself when needed."""
     config = _config(options)
 
-    from nmt.data.prepare import prepare
+    from nmt.data.prepare import REPORT_FILE, prepare
 
     data = prepare(config)
-    print(data.counts)
-    print(f"{data.tokenisers.source.size:,} source and {data.tokenisers.target.size:,} target pieces")
-    print(f"Prepared data: {data.folder}")
+    with _output(None) as output:
+        print(f"{data.report}\nPrepared data: {data.folder}\nReport: {data.folder / REPORT_FILE}", file=output)
+    for warning in data.report.warnings:
+        log.warning(warning)
 
 
 def pairs(options: Namespace) -> None:
     """Print the cleaned training pairs as JSON lines."""
-    from nmt.data.cleaning import Counts, clean
-    from nmt.data.readers import open_corpus
+    from nmt.data.cleaning import Cleaner, held_out_pairs
+    from nmt.data.readers.locate import open_corpora
 
-    data, counts = _config(options).data, Counts()
+    data = _config(options).data
+    corpora = open_corpora(data, "train")
+    cleaner = Cleaner(data, held_out_pairs(data, "dev"), held_out_pairs(data, "test"))
     with _output(None) as output:
-        for source, target in clean(open_corpus(data, "train"), data.dedupe, counts):
+        for _, _, source, target in cleaner.pairs(corpora):
             print(json.dumps({"source": source, "target": target}, ensure_ascii=False), file=output)
-    log.info(counts)
+    log.info("\n".join([*cleaner.report.notes, cleaner.report.headline()]))
+    for warning in cleaner.report.warnings:
+        log.warning(warning)
 
 
 def average(options: Namespace) -> None:
@@ -82,15 +87,18 @@ def translate(options: Namespace) -> None:
         for window in in_groups(lines, 1 if not source and sys.stdin.isatty() else _WINDOW):
             for translation in engine.translate(window, options.beam, options.batch_tokens):
                 number += 1
-                print(translation.text, file=output)
-                for warning in translation.warnings():
+                warnings = translation.warnings()
+                record = {"line": number, "source": translation.source, "translation": translation.text}
+                record |= {"score": translation.score, "warnings": warnings}
+                print(json.dumps(record, ensure_ascii=False) if options.jsonl else translation.text, file=output)
+                for warning in warnings:
                     log.warning(f"line {number}: {warning}")
             output.flush()
 
 
 def evaluate(options: Namespace) -> None:
     """Translate a file, and score it against its reference with BLEU and chrF++."""
-    from nmt.data.readers import read_parallel
+    from nmt.data.readers.parallel import read_parallel
     from nmt.evaluation.scores import sample, score
 
     chosen = sample(list(read_parallel(options.source, options.reference)), options.sample, options.seed)

@@ -62,6 +62,7 @@ def build_parser() -> argparse.ArgumentParser:
         own.add_argument("--batch-tokens", type=_up_to(2**20), metavar="N", help="source tokens in a batch")
     translate.add_argument("-i", "--input", type=_path, metavar="FILE", help="default: standard input")
     translate.add_argument("-o", "--output", type=_path, metavar="FILE", help="default: standard output")
+    translate.add_argument("--jsonl", action="store_true", help="a JSON object a line, with its score and warnings")
     evaluate.add_argument("--source", type=_path, required=True, metavar="FILE")
     evaluate.add_argument("--reference", type=_path, required=True, metavar="FILE")
     evaluate.add_argument("--tokenize", choices=get_args(BleuTokeniser), help="for BLEU (default: the model's)")

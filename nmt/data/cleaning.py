@@ -1,37 +1,92 @@
-"""Normalising pairs, and dropping the empty and the repeated."""
+"""From corpora as written to normalised pairs that are fit to train on."""
 
 import hashlib
+from array import array
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from itertools import chain, islice
 
 import numpy as np
 
-from nmt.data.readers import Corpus, Pair
+from nmt.config import DataSettings
+from nmt.data.alignment import find_slip
+from nmt.data.corpus import Corpus, Pair
+from nmt.data.filters import Filters
+from nmt.data.readers.locate import open_corpora
+from nmt.data.report import FILTERS, Report
 from nmt.errors import UserError
+from nmt.messages import log
 from nmt.text.lines import in_groups
 from nmt.text.normalise import normalise
 
+MAX_CHARACTERS = 10_000  # a longer side is over-long whatever the tokeniser, and is dropped before it costs memory
+_SAMPLE, _GROUP = 2000, 10_000
 
-@dataclass
-class Counts:
-    """What became of the training corpus's pairs."""
+Numbered = tuple[int, str, str]  # a line or row, with its source and target
 
-    read: int = 0
-    empty: int = 0
-    duplicate: int = 0
-    held_out: int = 0
-    too_long: int = 0
 
-    @property
-    def kept(self) -> int:
-        return self.read - self.empty - self.duplicate - self.held_out - self.too_long
+class Cleaner:
+    """Gives the pairs in their own order, keeping the first of each repeat, and fills in `report` as it goes."""
 
-    def __str__(self) -> str:
-        held_out = f"; {self.held_out:,} held out for dev" if self.held_out else ""
-        return (
-            f"{self.kept:,} of {self.read:,} pairs kept; dropped {self.empty:,} empty, "
-            f"{self.duplicate:,} duplicate and {self.too_long:,} over-long{held_out}"
-        )
+    def __init__(self, data: DataSettings, dev: list[Pair], test: list[Pair]) -> None:
+        self.data, self.dev, self.report = data, dev, Report()
+        self._reserved, self._seen = {*dev, *test}, _Seen()
+
+    def pairs(self, corpora: list[Corpus]) -> Iterator[tuple[int, int, str, str]]:
+        """Each pair, after the index of its corpus and its line there."""
+        for index, corpus in enumerate(corpora):
+            read = self.report.read
+            for numbered in self._unique(corpus, self._filtered(corpus)):
+                self.report.kept += 1
+                yield index, *numbered
+            if self.report.read == read:
+                raise _empty(corpus.name)
+        if not self.report.kept:
+            names, removed = ", ".join(corpus.name for corpus in corpora), self.report.removed
+            if not (setting := FILTERS[max(removed, key=lambda reason: removed[reason])][1]) and removed["empty"]:
+                raise _empty(names)
+            raise UserError(f"nothing is left of {names}: {self.report.headline()}. Check {setting or 'data.dev'}.")
+
+    def _whole(self, corpus: Corpus) -> Iterator[Numbered]:
+        report, lines, source_lengths, target_lengths = self.report, array("q"), array("i"), array("i")
+        for line, raw_source, raw_target in corpus.entries(report.notes.append):
+            source, target = normalise(raw_source), normalise(raw_target or "")
+            report.read += 1
+            lines.append(line)
+            source_lengths.append(len(source))
+            target_lengths.append(len(target))
+            if not source or not target:
+                report.remove("malformed" if raw_target is None else "empty", corpus, line, source, target)
+            elif len(source) > MAX_CHARACTERS or len(target) > MAX_CHARACTERS:
+                report.remove("too_long", corpus, line, source, target)
+            else:
+                yield line, source, target
+        if slip := find_slip(np.array(source_lengths), np.array(target_lengths)):
+            report.warnings.append(
+                f"the two sides of {corpus.name} drift out of alignment near {corpus.unit} {lines[slip.index]}: from "
+                f"there, a translation seems to stand {abs(slip.offset)} {corpus.unit}s "
+                f"{'below' if slip.offset > 0 else 'above'} its source. Mend that before you train."
+            )
+
+    def _filtered(self, corpus: Corpus) -> Iterator[Numbered]:
+        whole = self._whole(corpus)
+        head = list(islice(whole, _SAMPLE))
+        filters = Filters(corpus.name, [(source, target) for _, source, target in head], self.dev, self.data)
+        self.report.warnings += filters.warnings
+        for line, source, target in chain(head, whole):
+            if reason := "in_dev_or_test" if (source, target) in self._reserved else filters.fault(source, target):
+                self.report.remove(reason, corpus, line, source, target)
+            else:
+                yield line, source, target
+
+    def _unique(self, corpus: Corpus, pairs: Iterator[Numbered]) -> Iterator[Numbered]:
+        for group in in_groups(pairs, _GROUP):
+            keys = (source if self.data.dedupe == "source" else f"{source}\t{target}" for _, source, target in group)
+            new = range(len(group)) if self.data.dedupe == "none" else set(self._seen.add(keys))
+            for index, numbered in enumerate(group):
+                if index in new:
+                    yield numbered
+                else:
+                    self.report.remove("duplicate", corpus, *numbered)
 
 
 class _Seen:
@@ -54,31 +109,20 @@ class _Seen:
             hashes = np.sort(np.concatenate([self._runs.pop(), hashes]))
         if len(hashes):
             self._runs.append(hashes)
-        return sorted(indices.tolist())
+        return indices.tolist()
 
 
-def clean(corpus: Corpus, dedupe: str, counts: Counts, group_size: int = 20_000) -> Iterator[Pair]:
-    """Normalised pairs in their own order, keeping the first of each repeat. Fills in `counts` as it goes."""
-    seen = _Seen()
-    for group in in_groups(corpus.pairs(), group_size):
-        whole = [pair for source, target in group if all(pair := (normalise(source), normalise(target)))]
-        keys = (source if dedupe == "source" else f"{source}\t{target}" for source, target in whole)
-        kept = whole if dedupe == "none" else [whole[index] for index in seen.add(keys)]
-        counts.read += len(group)
-        counts.empty += len(group) - len(whole)
-        counts.duplicate += len(whole) - len(kept)
-        yield from kept
-    if not counts.kept:
-        raise _empty(corpus)
-
-
-def normalised(corpus: Corpus) -> list[Pair]:
-    """A dev or test set, with every line kept so that its scores are comparable."""
-    pairs = [(normalise(source), normalise(target)) for source, target in corpus.pairs()]
-    if not any(source and target for source, target in pairs):
-        raise _empty(corpus)
+def held_out_pairs(data: DataSettings, role: str) -> list[Pair]:
+    """The dev or the test set, if there is one, with every line kept so that its scores are comparable."""
+    pairs: list[Pair] = []
+    for corpus in open_corpora(data, role):
+        entries = corpus.entries(log.info)
+        own = [(normalise(source), normalise(target)) for _, source, target in entries if target is not None]
+        if not any(source and target for source, target in own):
+            raise _empty(corpus.name)
+        pairs += own
     return pairs
 
 
-def _empty(corpus: Corpus) -> UserError:
-    return UserError(f"{corpus.name} is empty: no pair has text on both sides. Check the path and the files.")
+def _empty(name: str) -> UserError:
+    return UserError(f"{name} is empty: no pair has text on both sides. Check the path and the files.")

@@ -124,7 +124,7 @@ def _sentence(rng: random.Random) -> tuple[str, str]:
 @cache
 def demo_corpus() -> dict[str, list[tuple[str, str]]]:
     """The train, dev and test pairs. No English or Hindi sentence occurs twice among them."""
-    rng, pairs = random.Random(0), {}
+    rng, pairs = random.Random(0), dict[str, str]()
     while len(pairs) < sum(SIZES.values()):
         english, hindi = _sentence(rng)
         pairs[english] = hindi

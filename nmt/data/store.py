@@ -3,14 +3,14 @@
 from collections.abc import Iterable
 from contextlib import ExitStack
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, compress
 from pathlib import Path
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from nmt.data.readers import Pair
+from nmt.data.corpus import Pair
 from nmt.text.lines import in_groups
 from nmt.text.tokeniser import Tokenisers
 
@@ -52,20 +52,20 @@ class TokenStore:
         )
 
 
-def write_store(folder: Path, pairs: Iterable[Pair], tokenisers: Tokenisers, max_length: int) -> int:
-    """Encode the pairs that have 1 to `max_length` tokens on each side, and return how many did."""
+def write_store(folder: Path, pairs: Iterable[Pair], tokenisers: Tokenisers, max_length: int) -> np.ndarray:
+    """Encode and store the pairs that have 1 to `max_length` tokens on each side. Returns which of them did."""
     folder.mkdir()
-    written = 0
+    fitted = []
     with ExitStack() as stack:
         files = [stack.enter_context((folder / name).open("wb")) for name in _FILES]
-        for group in in_groups(pairs, 20_000):
+        for group in in_groups(pairs, 10_000):
             sources = tokenisers.source.encode([source for source, _ in group])
             targets = tokenisers.target.encode([target for _, target in group])
-            kept = [i for i in range(len(group)) if all(0 < len(s[i]) <= max_length for s in (sources, targets))]
-            sources = [tokenisers.frame_source(sources[i]) for i in kept]
-            targets = [tokenisers.frame_target(targets[i]) for i in kept]
+            fits = [all(0 < len(side) <= max_length for side in pair) for pair in zip(sources, targets, strict=True)]
+            sources = [tokenisers.frame_source(tokens) for tokens in compress(sources, fits)]
+            targets = [tokenisers.frame_target(tokens) for tokens in compress(targets, fits)]
             columns = (chain.from_iterable(sources), map(len, sources), chain.from_iterable(targets), map(len, targets))
             for file, column in zip(files, columns, strict=True):
                 file.write(np.fromiter(column, "<i4").tobytes())
-            written += len(kept)
-    return written
+            fitted.append(np.array(fits))
+    return np.concatenate(fitted)

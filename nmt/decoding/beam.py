@@ -60,7 +60,7 @@ class BeamSearch:
     ) -> list[list[Hypothesis]]:
         """For each framed source, its translations of at most `limit` tokens, best first. `check` may raise to stop."""
         cache = Cache(self.model, Side.padded(sources, self.device), self.beam, max(limits) + 1)
-        beams, leavers = self._start(limits), []
+        beams, leavers = self._start(limits), list[_Beams]()
         for step in range(max(limits) + 1):
             check()
             cache.follow(self._advance(beams, self._log_probabilities(cache.step(beams.tokens[:, :, step])), step))

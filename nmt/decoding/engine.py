@@ -9,6 +9,7 @@ from nmt.checkpoints.folder import SavedModel
 from nmt.decoding.beam import BeamSearch, Hypothesis
 from nmt.decoding.checks import faults
 from nmt.errors import UserError
+from nmt.text.languages import base_code
 from nmt.text.normalise import normalise
 from nmt.text.sentences import split_sentences
 
@@ -46,8 +47,7 @@ class Engine:
         check: Callable[[], None] = lambda: None,
     ) -> list[Translation]:
         sources = [normalise(line) for line in lines]
-        split = self.info.decode.split_sentences
-        sentences = [(n, s) for n, line in enumerate(sources) for s in (split_sentences(line) if split else [line])]
+        sentences = [(number, sentence) for number, line in enumerate(sources) for sentence in self._sentences(line)]
         parts, owners, cut = [], [], set()
         for (owner, _), tokens in zip(sentences, self.tokenisers.source.encode([s for _, s in sentences]), strict=True):
             for part in self._parts(tokens):
@@ -98,6 +98,9 @@ class Engine:
                     raise
                 budget //= 2
         return [results[index] for index in range(len(sources))]
+
+    def _sentences(self, line: str) -> list[str]:
+        return split_sentences(line, base_code(self.info.source_lang)) if self.info.decode.split_sentences else [line]
 
     def _parts(self, tokens: list[int]) -> Iterator[list[int]]:
         """Even parts, none longer than the model was trained on, cut between words where there are any."""

@@ -1,45 +1,52 @@
-"""Reading UTF-8 text a line at a time. Only a line feed ends a line."""
+"""Reading text a line at a time. Only a line feed ends a line."""
 
-import bz2
-import gzip
-import lzma
-import zlib
-from collections.abc import Callable, Iterable, Iterator
+import io
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
-from typing import IO, Any, TypeVar
+from typing import IO, TypeVar
 
 from nmt.errors import UserError
+from nmt.text.files import File
 
-MAX_LINE_BYTES = 1_000_000
-COMPRESSED: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+MAX_LINE = 1_000_000  # characters, in a line or a table's cell
 
 T = TypeVar("T")
 
 
-def read_lines(path: Path) -> Iterator[str]:
-    """The lines of a plain or compressed file, without their endings."""
-    try:
-        with COMPRESSED.get(path.suffix, open)(path, "rb") as file:
-            yield from stream_lines(file, str(path))
-    except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
-        reason = getattr(error, "strerror", None) or error
-        raise UserError(f"cannot read {path}: {reason}. Check the path, and that the file is whole.") from error
+def read_lines(file: File | Path, encoding: str | None = None) -> Iterator[str]:
+    """Lines without their endings. A corpus has an `encoding`, from data.encoding; other text is UTF-8."""
+    with (file if isinstance(file, File) else File(file)).open() as stream:
+        yield from stream_lines(stream, str(file), encoding)
 
 
-def stream_lines(stream: IO[bytes], name: str) -> Iterator[str]:
-    for number, raw in enumerate(iter(lambda: stream.readline(MAX_LINE_BYTES + 1), b""), 1):
-        if number == 1 and not raw.endswith(b"\n") and b"\r" in raw.rstrip():
+def stream_lines(stream: IO[bytes], name: str, encoding: str | None = None) -> Iterator[str]:
+    for number, text in decode(stream, name, encoding, MAX_LINE + 2):
+        line = text.rstrip("\r\n")
+        if number == 1 and not text.endswith("\n") and "\r" in line:
             raise UserError(f"{name} ends its lines with carriage returns alone. Save it with LF or CRLF line endings.")
-        if len(raw) > MAX_LINE_BYTES:
-            raise UserError(f"{name}, line {number}: longer than {MAX_LINE_BYTES:,} bytes. Put one sentence on a line.")
-        try:
-            line = raw.decode("utf-8")
-        except UnicodeDecodeError as error:
-            raise UserError(f"{name}, line {number}: not UTF-8 text. Save the file as UTF-8.") from error
-        if "\0" in line:
-            raise UserError(f"{name}, line {number}: has a NUL byte, as UTF-16 and binary files do. Save it as UTF-8.")
-        yield line.rstrip("\r\n").removeprefix("\ufeff")
+        if len(line) > MAX_LINE or (len(text) > MAX_LINE + 1 and not text.endswith("\n")):
+            raise UserError(f"{name}, line {number}: over the limit of {MAX_LINE:,} characters. Break it into lines.")
+        yield line.removeprefix("\ufeff")
+
+
+def decode(stream: IO[bytes], name: str, encoding: str | None, size: int) -> Iterator[tuple[int, str]]:
+    """Line numbers and text, with a line that is longer than `size` in several pieces."""
+    remedy = "Save it as UTF-8" + (", or set data.encoding, such as to utf-16 or cp1252." if encoding else ".")
+    reader, number = io.TextIOWrapper(stream, encoding or "utf-8", newline="\n"), 1
+    try:
+        while text := reader.readline(size):
+            if "\0" in text:
+                raise UserError(f"{name}, line {number}: has a NUL, as UTF-16 and binary files do. {remedy}")
+            yield number, text
+            number += text.endswith("\n")
+    except UnicodeError as error:
+        if isinstance(error, UnicodeDecodeError):  # the decoder works a block ahead of the lines
+            number += error.object[: error.start].count(b"\n")
+        raise UserError(f"{name}, line {number}: not {reader.encoding.upper()} text. {remedy}") from error
+    finally:
+        if not stream.closed:
+            reader.detach()  # the stream is the caller's to close
 
 
 def in_groups(items: Iterable[T], size: int) -> Iterator[list[T]]:

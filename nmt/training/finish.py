@@ -14,7 +14,6 @@ from nmt.checkpoints.folder import SavedModel
 from nmt.checkpoints.retention import Checkpoint, best, last_scheduled, list_checkpoints, prune
 from nmt.checkpoints.shards import verify_checksums
 from nmt.config import parse_size
-from nmt.data.readers import Pair
 from nmt.decoding.engine import Engine
 from nmt.errors import UserError
 from nmt.messages import log
@@ -24,7 +23,7 @@ from nmt.training.loop import Trainer
 SUMMARY_FILE = "summary.json"
 
 
-def finish(trainer: Trainer, reason: str, test: list[Pair] | None) -> dict[str, Any]:
+def finish(trainer: Trainer, reason: str) -> dict[str, Any]:
     """Write `model/`: the average or the best checkpoint, whichever does better on the whole dev set."""
     config, team, validator, run = trainer.config, trainer.team, trainer.validator, Path(trainer.config.run.dir)
     log.info(f"Training ended at update {trainer.progress.step}, by {reason}")
@@ -48,6 +47,7 @@ def finish(trainer: Trainer, reason: str, test: list[Pair] | None) -> dict[str, 
 
     team.first(write)
     log.info(f"Wrote the {chosen} model to {run / 'model'}")
+    test = validator.data.test_pairs
     scores = validator.on_pairs(Engine(model, validator.device), test)[1] if test else None
     final = {
         "model": {"kind": chosen, "steps": model.info.steps},
@@ -82,7 +82,7 @@ def write_summary(trainer: Trainer, reason: str, final: dict[str, Any] | None = 
         "overfitting_since": progress.history.overfitting_since(),
         **(final or {}),
         "parameters": step.weights.count,
-        "pairs": asdict(trainer.validator.data.counts),
+        "pairs": trainer.validator.data.report.kept,
         "seconds": progress.seconds,
         "hardware": {
             "device": step.hardware.name,

@@ -81,7 +81,7 @@ class Trainer:
             self.display.show(number, figures)
             dev = self._validate(figures["train/loss"]) if validate else None
             row, examples = (figures | dev.figures(), dev.examples) if dev else (figures, [])
-            self.team.first(lambda: self.tracker and self.tracker.write(number, row, examples))
+            self.team.first(lambda: self.tracker.write(number, row, examples) if self.tracker else None)
             self.meter.clear()
             progress.logged_step = number
         progress.reviewed = True

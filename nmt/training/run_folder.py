@@ -11,6 +11,7 @@ from filelock import BaseFileLock, FileLock, Timeout
 
 from nmt.checkpoints.retention import checkpoint_folders
 from nmt.config import Config
+from nmt.data.prepare import REPORT_FILE, Prepared
 from nmt.errors import UserError
 from nmt.messages import log
 from nmt.storage import new_file, new_folder, read_json, remove_leftovers, write_json, writing
@@ -126,12 +127,13 @@ def copy_run(source: Path, folder: Path) -> None:
                     shutil.copyfile(file, aside / checkpoint.name / file.name)
 
 
-def write_record(config: Config, digest: str) -> str:
-    """Store the resolved settings. Returns the run's id, which stays the same over all its starts."""
+def write_record(config: Config, data: Prepared) -> str:
+    """Store the settings and the data report. Returns the run's id, which stays the same over all its starts."""
     folder = Path(config.run.dir)
     run_id = _read(folder).id if (folder / RUN_FILE).exists() else uuid.uuid4().hex[:12]
     with writing(folder):
-        write_json(folder / RUN_FILE, asdict(RunRecord(run_id, digest, config.flat())))
+        write_json(folder / RUN_FILE, asdict(RunRecord(run_id, data.digest, config.flat())))
+        write_json(folder / REPORT_FILE, asdict(data.report))
         with new_file(folder / "config.yaml") as file:
             yaml.safe_dump(asdict(config), file, sort_keys=False, allow_unicode=True)
     return run_id

@@ -11,9 +11,7 @@ import torch
 
 from nmt.checkpoints.folder import ModelInfo, SavedModel
 from nmt.config import Config
-from nmt.data.cleaning import normalised
 from nmt.data.prepare import Prepared
-from nmt.data.readers import open_corpus
 from nmt.devices import set_up_cpu
 from nmt.errors import UserError
 from nmt.messages import log, show_messages
@@ -49,11 +47,9 @@ def train_since(config: Config, started: float) -> dict[str, Any]:
     except Interrupted:
         log.warning("run.max_time ran out before the data was ready. Allow more time, or run nmt prepare first.")
         return {}
-    # Read now, so that a fault does not wait for the end of the run.
-    test = normalised(open_corpus(config.data, "test")) if config.data.test else None
     with stopper.catching_signals(), open_trainer(origin, stopper) as trainer:
         try:
-            return finish(trainer, trainer.run(), test)
+            return finish(trainer, trainer.run())
         except Interrupted as reason:
             write_summary(trainer, str(reason))
             log.info(f"Stopped by {reason} at update {trainer.progress.step}. Run the same command to continue.")
@@ -81,7 +77,7 @@ def open_trainer(origin: Origin, stopper: Stopper) -> Iterator[Trainer]:
             del state
         stopper.save_seconds = 12 * step.weights.count / _SLOW_DISK
         team.first(lambda: run_folder.require_space(config, step.weights.count))
-        run_id = team.first(lambda: run_folder.write_record(config, data.digest))
+        run_id = team.first(lambda: run_folder.write_record(config, data))
         _announce(config, data, step, progress)
 
         trackers: list[Tracker] = []
@@ -133,14 +129,15 @@ def _new_model(origin: Origin) -> Transformer:
 
 def _info(config: Config) -> ModelInfo:
     data = config.data
-    languages = data.source_lang, data.target_lang
-    return ModelInfo(config.model, config.decode, *languages, config.tokenizer.source_bos, data.max_length)
+    return ModelInfo(config.model, config.decode, *data.languages, config.tokenizer.source_bos, data.max_length)
 
 
 def _announce(config: Config, data: Prepared, step: Step, progress: Progress) -> None:
     hardware, tokenisers = step.hardware, data.tokenisers
     extras = ", CUDA graphs" * step.graphs + ", compiled" * step.compiled
-    log.info(f"Data: {data.counts}")
+    log.info("\n".join([*data.report.notes, f"Data: {data.report.headline()}"]))
+    for warning in data.report.warnings if step.team.rank == 0 else []:
+        log.warning(warning)
     log.info(
         f"Model: {step.weights.count:,} parameters; "
         f"{tokenisers.source.size:,} source and {tokenisers.target.size:,} target pieces"

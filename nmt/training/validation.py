@@ -8,8 +8,8 @@ import torch
 from nmt.checkpoints.folder import SavedModel
 from nmt.config import Config
 from nmt.data.collate import collate
+from nmt.data.corpus import Pair
 from nmt.data.prepare import Prepared
-from nmt.data.readers import Pair
 from nmt.data.samplers import Sampler
 from nmt.decoding.engine import Engine
 from nmt.errors import UserError

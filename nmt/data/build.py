@@ -1,0 +1,114 @@
+"""Cleaning a corpus, training its tokenisers and encoding it: passes over the text, none of which holds it all."""
+
+from array import array
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from itertools import chain, compress
+from pathlib import Path
+
+import numpy as np
+
+from nmt.config import MAX_POSITIONS, Config, TokenizerSettings
+from nmt.data.cleaning import Cleaner
+from nmt.data.corpus import Corpus, Pair, digest_files
+from nmt.data.report import EXAMPLES, Report, SideFigures
+from nmt.data.store import TokenStore, write_store
+from nmt.errors import UserError
+from nmt.messages import log
+from nmt.text.tokeniser import Tokeniser, Tokenisers
+
+Given = tuple[Tokeniser | None, Tokeniser | None]  # the source's and the target's, where they need no training
+
+_PERCENTILES = {"shortest": 0, "25%": 25, "median": 50, "75%": 75, "99%": 99, "longest": 100}
+
+
+def build(
+    folder: Path, config: Config, corpora: list[Corpus], dev: list[Pair], test: list[Pair], given: Given
+) -> tuple[str, Report]:
+    """Fill a new folder. Returns a digest of the cleaned train and dev text, and the report."""
+    data, names = config.data, ", ".join(corpus.name for corpus in corpora)
+    log.info(f"Cleaning {names}")
+    cleaner, text, places = Cleaner(data, dev, test), folder / "train.tsv", array("q")
+
+    def cleaned() -> Iterator[Pair]:
+        for corpus, line, source, target in cleaner.pairs(corpora):
+            places.extend((corpus, line))
+            yield source, target
+
+    _write_pairs(text, cleaned())
+    report = cleaner.report
+    # Not run.seed: runs that differ by their seed should share one dev set and one vocabulary.
+    lots = np.random.RandomState(0).permutation(report.kept)
+    training = np.ones(report.kept, dtype=bool)
+    if not dev:
+        size = min(data.dev_size, max(1, report.kept // 10))
+        dev = list(dict.fromkeys(compress(read_pairs(text), lots < size)))
+        reserved = set(dev)  # with data.dedupe=none, a held-out pair may have twins
+        training = np.fromiter((pair not in reserved for pair in read_pairs(text)), bool)
+        report.held_out = int((~training).sum())
+        if not training.any():
+            raise UserError(f"{names} has too few pairs to hold out a dev set. Add more, or set data.dev.")
+    _write_pairs(folder / "dev.tsv", dev)
+    _write_pairs(folder / "test.tsv", test)
+
+    sampled = training & (lots < report.held_out + config.tokenizer.sample)
+    tokenisers = _complete_tokenisers(given, text, sampled, config.tokenizer)
+    tokenisers.save(folder)
+
+    log.info("Encoding")
+    too_long, pairs = training.copy(), compress(read_pairs(text), training)
+    too_long[training] = ~write_store(folder / "train", pairs, tokenisers, data.max_length)
+    report.kept = int(training.sum() - too_long.sum())
+    if not report.kept:
+        raise UserError(f"every pair in {names} is over data.max_length={data.max_length} tokens. Raise it.")
+    if not write_store(folder / "dev", dev, tokenisers, MAX_POSITIONS - 2).any():
+        raise UserError(f"every dev pair is over {MAX_POSITIONS - 2} tokens. Put one sentence on a line.")
+    shown = too_long.nonzero()[0][:EXAMPLES]
+    for index, pair in zip(shown, compress(read_pairs(text), too_long), strict=False):
+        report.remove("too_long", corpora[places[2 * index]], places[2 * index + 1], *pair)
+    report.removed["too_long"] += int(too_long.sum()) - len(shown)
+    sample = list(compress(read_pairs(text), lots < 5000))
+    report.sides = list(_describe(TokenStore.open(folder / "train"), sample, tokenisers, data.languages))
+
+    digest = digest_files([text, folder / "dev.tsv"])
+    text.unlink()
+    return digest, report
+
+
+def _describe(store: TokenStore, sample: list[Pair], tokenisers: Tokenisers, languages: Pair) -> Iterator[SideFigures]:
+    lengths = store.source.lengths - len(tokenisers.frame_source([])), store.target.lengths - 1
+    for side, tokeniser in enumerate((tokenisers.source, tokenisers.target)):
+        texts = [pair[side] for pair in sample]
+        pieces, words = sum(map(len, tokeniser.encode(texts))), sum(len(text.split()) for text in texts)
+        spread = {name: int(np.percentile(lengths[side].numpy(), share)) for name, share in _PERCENTILES.items()}
+        yield SideFigures(languages[side], tokeniser.size, round(pieces / words, 3), spread)
+
+
+def _complete_tokenisers(given: Given, text: Path, sampled: np.ndarray, settings: TokenizerSettings) -> Tokenisers:
+    def make(sides: slice, size: int) -> Tokeniser:
+        if own := given[sides.start]:
+            return own
+        log.info(f"Training a {settings.kind} tokeniser of up to {size:,} pieces")
+        pairs = compress(read_pairs(text), sampled)
+        return Tokeniser.train(chain.from_iterable(pair[sides] for pair in pairs), size, settings)
+
+    if settings.shared:
+        source = target = make(slice(0, 2), settings.vocab_size)
+    else:
+        sizes = (settings.vocab_size, settings.target_vocab_size or settings.vocab_size)
+        with ThreadPoolExecutor() as pool:
+            source, target = pool.map(make, (slice(0, 1), slice(1, 2)), sizes)
+    return Tokenisers(source, target, settings.source_bos)
+
+
+def _write_pairs(path: Path, pairs: Iterable[Pair]) -> None:
+    """Normalised text has no tabs or line breaks, so this needs no quoting."""
+    with path.open("w", encoding="utf-8", newline="\n") as file:
+        file.writelines(f"{source}\t{target}\n" for source, target in pairs)
+
+
+def read_pairs(path: Path) -> Iterator[Pair]:
+    with path.open(encoding="utf-8", newline="\n") as file:
+        for line in file:
+            source, _, target = line[:-1].partition("\t")
+            yield source, target

@@ -1,0 +1,1 @@
+"""One reader for each format. `locate.open_corpora` chooses among them."""

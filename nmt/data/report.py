@@ -1,0 +1,83 @@
+"""What preparation found in a corpus, and what it removed."""
+
+from dataclasses import dataclass, field
+
+from nmt.data.corpus import Corpus
+
+# Each filter's name in the JSON report, its name in a sentence, and the setting that governs it.
+FILTERS = {
+    "malformed": ("malformed", "data.skip_bad_rows"),
+    "empty": ("empty", None),
+    "too_long": ("over-long", "data.max_length"),
+    "untranslated": ("untranslated", "data.drop_untranslated"),
+    "wrong_script": ("in the wrong script", "data.drop_wrong_script"),
+    "length_ratio": ("badly proportioned", "data.max_ratio"),
+    "in_dev_or_test": ("also in dev or test", None),
+    "duplicate": ("duplicate", "data.dedupe"),
+}
+EXAMPLES = 3
+_SHOWN = 200  # characters of an example
+
+
+@dataclass(frozen=True)
+class Example:
+    corpus: str
+    unit: str
+    line: int
+    source: str
+    target: str
+
+
+@dataclass(frozen=True)
+class SideFigures:
+    language: str
+    vocabulary: int
+    pieces_per_word: float
+    lengths: dict[str, int]  # in pieces, by percentile
+
+
+@dataclass
+class Report:
+    read: int = 0
+    kept: int = 0
+    held_out: int = 0
+    removed: dict[str, int] = field(default_factory=lambda: dict.fromkeys(FILTERS, 0))
+    examples: dict[str, list[Example]] = field(default_factory=dict)
+    sides: list[SideFigures] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+    def remove(self, reason: str, corpus: Corpus, line: int, source: str, target: str) -> None:
+        self.removed[reason] += 1
+        if self.removed[reason] <= EXAMPLES:
+            example = Example(corpus.name, corpus.unit, line, source[:_SHOWN], target[:_SHOWN])
+            self.examples.setdefault(reason, []).append(example)
+
+    def headline(self) -> str:
+        reasons = [reason for reason, count in self.removed.items() if count or reason in _ALWAYS_SHOWN]
+        removed = ", ".join(f"{self.removed[reason]:,} {FILTERS[reason][0]}" for reason in reasons)
+        held_out = f"; {self.held_out:,} held out for dev" if self.held_out else ""
+        return f"{self.kept:,} of {self.read:,} pairs kept; dropped {removed}{held_out}"
+
+    def __str__(self) -> str:
+        lines = [*self.notes, self.headline()]
+        for reason, (name, setting) in FILTERS.items():
+            lines.append(f"{self.removed[reason]:>11,} {name}" + (f" ({setting})" if setting else ""))
+            for one in self.examples.get(reason, []):
+                source, target = (_printable(text) for text in (one.source, one.target))
+                lines.append(f"{'':14}{one.corpus}, {one.unit} {one.line}: {source} | {target}")
+        for side in self.sides:
+            lengths = ", ".join(f"{name} {length}" for name, length in side.lengths.items())
+            lines.append(
+                f"{side.language}: vocabulary of {side.vocabulary:,}, {side.pieces_per_word:.2f} pieces a word; "
+                f"pieces a sentence: {lengths}"
+            )
+        return "\n".join(lines)
+
+
+_ALWAYS_SHOWN = ("empty", "too_long", "duplicate")
+
+
+def _printable(text: str) -> str:
+    """Shortened, and without control characters, which a terminal would obey."""
+    return "".join("?" if c < " " or "\x7f" <= c <= "\x9f" else c for c in text[:60]) + "…" * (len(text) > 60)

@@ -1,0 +1,76 @@
+"""What a language code stands for: its names and its script, from Unicode's CLDR by way of Babel."""
+
+from dataclasses import dataclass
+from functools import cache
+
+import regex
+from babel import Locale, localedata
+from babel.core import get_global
+
+_MIXED_SCRIPTS = {"Hans": ["Han"], "Hant": ["Han"], "Jpan": ["Han", "Hira", "Kana"], "Kore": ["Han", "Hang"]}
+
+
+@dataclass(frozen=True)
+class Script:
+    own: regex.Pattern  # a run of its letters
+    foreign: regex.Pattern  # a run of any other script's
+
+    def share(self, text: str) -> float | None:
+        """Of the text's letters, those in this script; None if it has no letters."""
+        own, foreign = (sum(map(len, pattern.findall(text))) for pattern in (self.own, self.foreign))
+        return own / (own + foreign) if own + foreign else None
+
+
+@cache
+def base_code(code: str) -> str:
+    """`hi` for hi, HI, hin, hi-IN and hin_Deva."""
+    first = regex.split("[-_]", code)[0].lower()
+    return str(get_global("language_aliases").get(first, first)).partition("_")[0]
+
+
+@cache
+def script_of(code: str) -> Script | None:
+    """The script that a code names, as hi-Latn does, or else the language's usual one."""
+    parts = [*regex.split("[-_]", code)[1:], *get_global("likely_subtags").get(base_code(code), "").split("_")[1:]]
+    name = next((part.title() for part in parts if len(part) == 4), "")
+    letters = "".join(rf"\p{{Script_Extensions={script}}}" for script in _MIXED_SCRIPTS.get(name, [name]))
+    try:
+        own, foreign = rf"[[\p{{L}}\p{{M}}]&&[{letters}]]+", rf"[\p{{L}}--[{letters}\p{{Common}}]]+"
+        return Script(regex.compile(own, regex.V1), regex.compile(foreign, regex.V1))
+    except regex.error:  # a code of the user's own making
+        return None
+
+
+def words_of(label: str) -> list[str]:
+    """`hindiSentence_2` gives hindi and sentence. The two usual spellings of a Devanagari nasal or nukta are one."""
+    spaced = regex.sub(r"(?<=\p{Ll})(?=\p{Lu})", " ", label).replace("न्", "ं").replace("\u093c", "")
+    return regex.findall(r"[\p{L}\p{M}]+", spaced.casefold())
+
+
+def named_in(label: str, languages: tuple[str, str]) -> set[str]:
+    """Which of the two codes a label names: by any code, or by a name in English or in either language."""
+    words = words_of(label)
+    joined, found = "".join(words), set()
+    for code in languages:
+        by_code = base_code(code) in map(base_code, words)
+        if by_code or any(name in words or (len(name) > 4 and name in joined) for name in _names(code, languages)):
+            found.add(code)
+    return found
+
+
+def any_language(word: str) -> str | None:
+    """The language that a word is the English name or the two-letter code of."""
+    return _all_languages().get(word)
+
+
+@cache
+def _names(code: str, languages: tuple[str, str]) -> list[str]:
+    speakers = [Locale(speaker) for speaker in ("en", *map(base_code, languages)) if localedata.exists(speaker)]
+    return ["".join(words_of(name)) for speaker in speakers if (name := speaker.languages.get(base_code(code)))]
+
+
+@cache
+def _all_languages() -> dict[str, str]:
+    names = {code: name for code, name in Locale("en").languages.items() if len(code) == 2}
+    numbering = {"id", "no"}  # as a label, far more often a row's number than Indonesian or Norwegian
+    return {word: code for code, name in names.items() for word in (code, name.casefold()) if word not in numbering}
