@@ -79,6 +79,7 @@ def _shape(saved: SavedModel, vocabulary: int) -> dict[str, Any]:
         "eos_token_id": target.eos,
         "decoder_start_token_id": target.bos,
         "forced_eos_token_id": None,
+        "add_source_bos": saved.info.source_bos,  # for the reader: transformers leaves framing to its caller
     }
 
 

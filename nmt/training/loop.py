@@ -46,9 +46,7 @@ class Trainer:
             if not self.progress.reviewed:
                 self._review()
             while not (reason := self._finished()):
-                save_by_clock = self._agree_to_go_on()
-                self.update()
-                self._review(save_by_clock)
+                self.advance()
             return reason
         except Interrupted:
             if self._saved_step != self.progress.step:
@@ -58,7 +56,13 @@ class Trainer:
         finally:
             self.display.close()
 
-    def update(self) -> None:
+    def advance(self) -> None:
+        """One turn of the loop."""
+        save_by_clock = self._agree_to_go_on()
+        self._update()
+        self._review(save_by_clock)
+
+    def _update(self) -> None:
         began, progress = time.monotonic(), self.progress
         update = self.step.feed.next()
         progress.step, progress.reviewed = progress.step + 1, False

@@ -1,0 +1,120 @@
+"""Kill runs with SIGKILL at seeded random moments, and check that each ends exactly as a run that was left alone."""
+
+import argparse
+import os
+import random
+import signal
+import sys
+import tempfile
+import time
+from collections import Counter
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from ranks import Ranks
+
+from nmt.training.tracking import read_metrics
+
+SETTINGS = (
+    *("tokenizer.vocab_size=500", "model.width=32", "model.feed_forward=64", "model.dropout=0.1"),
+    *("model.encoder_layers=1", "model.decoder_layers=1", "train.update_tokens=512", "train.max_updates=60"),
+    *("log.every=3", "log.wandb=off", "validate.every=20", "validate.sample=20", "decode.beam=1", "data.test=null"),
+    *("checkpoint.every=4", "checkpoint.keep=3", "checkpoint.shard_size=100KB", "run.threads=1"),
+)
+# A write lasts milliseconds, so a timer alone would seldom hit one. For these phases a rank kills itself at a random
+# one of its file operations there. Each has the module or function that marks it, and a range of operations.
+PHASES = {
+    "preparation": ("fill_cache", 30),
+    "checkpoint write": ("nmt.training.state.write", 120),
+    "pruning": ("remove_folder", 40),
+    "metrics": ("nmt.training.tracking", 8),
+    "final model": ("nmt.training.finish.write", 25),
+}
+ANY_MOMENT = "by the clock"
+_PATIENCE = 300  # seconds
+
+
+def die_in(marker: str, operations: int) -> None:
+    left = [operations]
+
+    def watch(event: str, _: Any) -> None:
+        if event not in ("open", "os.rename", "os.remove", "os.mkdir", "os.rmdir"):
+            return
+        frame: Any = sys._getframe(1)
+        while frame and marker not in f"{frame.f_globals.get('__name__')}.{frame.f_code.co_name}":
+            frame = frame.f_back
+        left[0] -= frame is not None
+        if left[0] < 0:
+            os.kill(os.getpid(), signal.SIGKILL)
+
+    sys.addaudithook(watch)
+
+
+def start(folder: Path, processes: int, prelude: Any = None) -> Ranks:
+    folder.mkdir(exist_ok=True)
+    places = f"run.dir={folder / 'run'}", f"data.cache_dir={folder / 'cache'}"
+    return Ranks(["train", "demo", *SETTINGS, *places], processes, folder / "log", prelude)
+
+
+def complete(folder: Path, processes: int) -> tuple[Any, ...]:
+    """Run to the end. Returns what must not depend on kills: the weights, the optimiser's state and the figures."""
+    if any(start(folder, processes).finish(_PATIENCE)):
+        raise SystemExit(f"a run failed:\n{(folder / 'log').read_text()[-3000:]}")
+    run = folder / "run"
+    tensors = {path.relative_to(run): path.read_bytes() for path in run.rglob("*.safetensors")}
+    measured = ("train/tokens_per_second", "train/memory_gib")
+    return tensors, [{key: value for key, value in row.items() if key not in measured} for row in read_metrics(run)]
+
+
+def kill_once(folder: Path, processes: int, phase: str, seconds: float, rng: random.Random) -> bool:
+    """Start the run, and kill it in this phase. Returns False if it ended first."""
+    if phase == ANY_MOMENT:
+        ranks = start(folder, processes)
+        if not ranks.wait_for_one(rng.uniform(0, seconds)):
+            rng.choice(ranks.processes).kill()
+    else:
+        marker, operations = PHASES[phase]
+        ranks = start(folder, processes, partial(die_in, marker, rng.randrange(operations)))
+    if not ranks.wait_for_one(_PATIENCE):
+        raise SystemExit(f"a run hung, with exit codes {ranks.finish(0)}")
+    killed = -signal.SIGKILL in [process.exitcode for process in ranks.processes]
+    codes = ranks.finish(rng.uniform(0, 0.1) if killed else _PATIENCE)  # a launcher would end the other ranks
+    if any(codes) and not killed:
+        raise SystemExit(f"a run failed after a kill:\n{(folder / 'log').read_text()[-3000:]}")
+    return killed
+
+
+def drill(root: Path, processes: int, kills: int, seed: int) -> Counter[str]:
+    """Returns the kills by phase, or exits with the first difference."""
+    complete(root / "warm-up", 1)  # the first start also loads torch, which must not count in the timing below
+    began = time.monotonic()
+    straight = complete(root / "straight", processes)
+    seconds, rng, landed, runs = (time.monotonic() - began) / 3, random.Random(seed), Counter[str](), 0
+    while landed.total() < kills:
+        runs += 1
+        middle = ["checkpoint write", "pruning", "metrics", ANY_MOMENT] * 2
+        for phase in ["preparation", *rng.sample(middle, len(middle)), "final model"]:
+            if landed.total() < kills:
+                landed[phase] += kill_once(root / str(runs), processes, phase, seconds, rng)
+        tensors, rows = complete(root / str(runs), processes)
+        if tensors != straight[0] or rows != straight[1]:
+            raise SystemExit(f"run {runs} ended with other {'tensors' if rows == straight[1] else 'figures'}")
+    print(f"{processes} process(es): {kills} kills in {runs} runs, all identical to a straight run: {dict(landed)}")
+    return landed
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--kills", type=int, default=100, help="for each number of processes")
+    parser.add_argument("--processes", type=int, nargs="+", default=[1, 2])
+    parser.add_argument("--seed", type=int, default=1)
+    options = parser.parse_args()
+    os.environ["ACCELERATE_USE_CPU"] = "true"  # only a CPU repeats to the bit
+    for processes in options.processes:
+        with tempfile.TemporaryDirectory() as root:
+            drill(Path(root), processes, options.kills, options.seed + processes)
+
+
+if __name__ == "__main__":
+    main()
