@@ -31,7 +31,6 @@ def find_slip(source_lengths: np.ndarray, target_lengths: np.ndarray) -> Slip | 
         # A short last window must clear a higher bar, since chance does more with fewer lines.
         if agreement.max() > _AGREE * (len(window) * _WINDOW) ** 0.5:
             offset, first, last = int(agreement.argmax()) - _FARTHEST, max(0, start - 5 * _WINDOW), start + len(window)
-            shifted = padded[first + _FARTHEST + offset : last + _FARTHEST + offset]
-            lead = np.cumsum(source[first:last] * (target[first:last] - shifted))
+            lead = np.cumsum(source[first:last] * target[first:last] - _DISAGREE)  # rises until the sides part
             return Slip(first + int(lead.argmax()), offset)
     return None

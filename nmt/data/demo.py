@@ -125,8 +125,11 @@ def _sentence(rng: random.Random) -> tuple[str, str]:
 def demo_corpus() -> dict[str, list[tuple[str, str]]]:
     """The train, dev and test pairs. No English or Hindi sentence occurs twice among them."""
     rng, pairs = random.Random(0), dict[str, str]()
+    taken = set()
     while len(pairs) < sum(SIZES.values()):
         english, hindi = _sentence(rng)
-        pairs[english] = hindi
+        if hindi not in taken:  # "he wrote" and "she wrote" are one sentence in Hindi
+            pairs[english] = hindi
+            taken.add(hindi)
     remaining = rng.sample(sorted(pairs.items()), len(pairs))
     return {split: [remaining.pop() for _ in range(size)] for split, size in SIZES.items()}

@@ -32,7 +32,7 @@ def base_code(code: str) -> str:
 def script_of(code: str) -> Script | None:
     """The script that a code names, as hi-Latn does, or else the language's usual one."""
     parts = [*regex.split("[-_]", code)[1:], *get_global("likely_subtags").get(base_code(code), "").split("_")[1:]]
-    name = next((part.title() for part in parts if len(part) == 4), "")
+    name = next((part.title() for part in parts if len(part) == 4), "none")
     letters = "".join(rf"\p{{Script_Extensions={script}}}" for script in _MIXED_SCRIPTS.get(name, [name]))
     try:
         own, foreign = rf"[[\p{{L}}\p{{M}}]&&[{letters}]]+", rf"[\p{{L}}--[{letters}\p{{Common}}]]+"

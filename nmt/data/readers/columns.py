@@ -61,14 +61,9 @@ def find_header(rows: list[list[str]], data: DataSettings) -> int:
             # A title such as "English, Hindi sentences" can look like a header, but is wordier than the real one.
             wordiness = sum(len(words_of(label)) for label in meanings.values()) / max(1, len(meanings))
             headers.append((wordiness, number))
-        elif sum(map(bool, labels)) > 1 and (headers or number > 1) and _is_like_the_rest(cells, rows):
+        elif headers and sum(map(bool, cells)) > 1:
             break
     return min(headers)[1] if headers else 0
-
-
-def _is_like_the_rest(cells: list[str], rows: list[list[str]]) -> bool:
-    """A full row is data, and nothing below it can be the header."""
-    return sum(map(bool, cells)) >= sum(map(bool, rows[-1])) and cells[0].rstrip()[-1:] != ":"
 
 
 def _meaning(label: str, data: DataSettings) -> str | None:

@@ -1,0 +1,93 @@
+import logging
+import os
+import tempfile
+from collections import namedtuple
+from pathlib import Path
+
+import pytest
+import torch
+from hypothesis import HealthCheck, settings
+from runs import STORED_RUN, TINY, write_parallel
+
+from nmt.cli.main import main
+from nmt.data.demo import demo_corpus
+
+_CACHES = tempfile.TemporaryDirectory()
+os.environ.update(
+    WANDB_MODE="offline",
+    WANDB_ERROR_REPORTING="false",
+    HF_HUB_OFFLINE="1",
+    GLOO_SOCKET_IFNAME="lo",
+    OMP_NUM_THREADS="1",
+    XDG_CACHE_HOME=_CACHES.name,
+    HF_HOME=_CACHES.name,
+    WANDB_DATA_DIR=_CACHES.name,
+)
+torch.set_num_threads(1)
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, max_examples=40, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+Outcome = namedtuple("Outcome", "code out err")
+
+
+@pytest.fixture(autouse=True)
+def _device(request, monkeypatch):
+    """Tests train on the CPU, where results repeat to the bit, unless they are marked `gpu`."""
+    if not request.node.get_closest_marker("gpu"):
+        monkeypatch.setenv("ACCELERATE_USE_CPU", "true")
+    elif not torch.cuda.is_available():
+        pytest.skip("no GPU")
+
+
+@pytest.fixture(scope="session")
+def corpus(tmp_path_factory):
+    """A folder with 300 training pairs of the demo's, and 20 each for dev and test."""
+    folder = tmp_path_factory.mktemp("corpus")
+    for split, size in (("train", 300), ("dev", 20), ("test", 20)):
+        write_parallel(folder / split, demo_corpus()[split][:size])
+    return folder
+
+
+@pytest.fixture
+def tiny(corpus, tmp_path):
+    """The arguments of a one-second run in `tmp_path / name`."""
+
+    def arguments(*more, name="run"):
+        return [
+            "demo",
+            *TINY,
+            f"data.train={corpus}/train",
+            f"data.dev={corpus}/dev",
+            f"run.dir={tmp_path / name}",
+            *more,
+        ]
+
+    return arguments
+
+
+@pytest.fixture
+def nmt(capfd):
+    """Runs the command in this process."""
+
+    def run(*arguments):
+        capfd.readouterr()
+        logging.getLogger("nmt").handlers.clear()
+        code = main([*map(str, arguments)])
+        return Outcome(code, *capfd.readouterr())
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def trained():
+    """A small model that translates the demo's sentences fairly well."""
+    return STORED_RUN / "model"
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    if not Path(os.environ.get("NMT_TEST_DATA", "/nonexistent")).is_dir():
+        pytest.skip("NMT_TEST_DATA does not name a folder of real corpora")
+    return Path(os.environ["NMT_TEST_DATA"])

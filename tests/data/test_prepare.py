@@ -1,0 +1,119 @@
+import io
+import json
+import shutil
+from functools import partial
+from pathlib import Path
+
+import faults
+import sentencepiece
+from ranks import Ranks
+from runs import column, train_on, write_parallel
+
+from nmt import load_config
+from nmt.data.demo import demo_corpus
+from nmt.data.prepare import prepare
+
+PAIRS = demo_corpus()["train"][:300]
+
+
+def prepared(arguments):
+    return prepare(load_config(arguments[0], arguments[1:]))
+
+
+def stored_pairs(data):
+    sides = (data.train.source, data.tokenisers.source), (data.train.target, data.tokenisers.target)
+    texts = [
+        [
+            tokeniser.decode(side.tokens[start : start + size].tolist())
+            for start, size in zip(side.starts, side.lengths, strict=True)
+        ]
+        for side, tokeniser in sides
+    ]
+    return list(zip(*texts, strict=True))
+
+
+def test_the_store_holds_the_corpus_with_shared_or_separate_vocabularies(tiny):
+    shared = prepared(tiny())
+    separate = prepared(tiny("tokenizer.shared=false", "model.tie=none", "tokenizer.kind=unigram"))
+    assert stored_pairs(shared) == stored_pairs(separate) == PAIRS
+    assert separate.tokenisers.source.proto != separate.tokenisers.target.proto
+
+
+def test_the_cache_follows_content_and_settings_but_not_paths(tiny, tmp_path):
+    first = prepared(tiny()).folder
+    assert prepared(tiny(f"data.train={write_parallel(tmp_path / 'moved', PAIRS)}", "run.seed=5")).folder == first
+    assert prepared(tiny(f"data.train={write_parallel(tmp_path / 'moved', PAIRS[1:])}")).folder != first
+    assert prepared(tiny("data.max_length=20")).folder != first
+
+
+def test_a_dev_set_is_held_out_and_never_trained_on(tiny, tmp_path):
+    twice = write_parallel(tmp_path / "twice", PAIRS * 2)
+    data = prepared(tiny(f"data.train={twice}", "data.dev=null", "data.dev_size=15", "data.dedupe=none"))
+    assert 14 <= len(data.dev_pairs) <= 15
+    assert sorted(stored_pairs(data) + data.dev_pairs * 2) == sorted(PAIRS * 2)
+
+
+def test_a_users_own_tokeniser_without_a_pad_id_trains(nmt, tiny, tmp_path):
+    model, texts = io.BytesIO(), (text for pair in PAIRS for text in pair)
+    sentencepiece.SentencePieceTrainer.train(sentence_iterator=texts, model_writer=model, vocab_size=200, minloglevel=2)
+    (tmp_path / "own.model").write_bytes(model.getvalue())
+    assert nmt("train", *tiny(f"tokenizer.model={tmp_path / 'own.model'}")).code == 0
+    assert (tmp_path / "run/model/target.model").read_bytes() == model.getvalue()
+    assert column(tmp_path / "run", "train/loss")[-1] < column(tmp_path / "run", "train/loss")[0]
+
+
+def test_ranks_that_start_together_prepare_once(tiny, tmp_path):
+    starts = [Ranks(["prepare", *tiny(f"data.cache_dir={tmp_path / 'cache'}")], 1, tmp_path / "log") for _ in range(3)]
+    assert [start.finish(100) for start in starts] == [[0]] * 3
+    assert (tmp_path / "log").read_text().count("Encoding") == 1
+
+
+def test_a_read_only_cache_is_used_and_a_missing_entry_there_is_explained(tiny, tmp_path):
+    cache = f"data.cache_dir={tmp_path / 'cache'}"
+    prepared(tiny(cache))
+    for path in [tmp_path / "cache", *(tmp_path / "cache").rglob("*")]:
+        path.chmod(0o555)
+    train = partial(train_on, 1, folder=tmp_path, prelude=faults.obey_permissions)
+    assert "Encoding" not in train(tiny(cache))
+    assert "data.cache_dir" in train(tiny(cache, "data.max_length=30", name="other"), expect=2)
+
+
+def test_a_damaged_cache_is_named(nmt, tiny, tmp_path):
+    arguments = tiny(f"data.cache_dir={tmp_path / 'cache'}")
+    folder = prepared(arguments).folder
+    shutil.rmtree(folder / "dev")
+    outcome = nmt("train", *arguments)
+    assert outcome.code == 2 and str(folder) in outcome.err
+
+
+def test_the_report_counts_each_filter_and_gives_the_lines(nmt, tiny, tmp_path):
+    long = tuple(" ".join(side) for side in zip(*PAIRS[:20], strict=True))
+    faulty = {
+        "empty": ("Nothing on the other side.", " "),
+        "duplicate": PAIRS[0],
+        "too_long": long,
+        "length_ratio": ("Yes.", long[1]),
+        "untranslated": ("Left as it was.", "left as it was."),
+        "wrong_script": ("The cat sleeps.", "Кошка спит."),
+        "in_dev_or_test": demo_corpus()["dev"][0],
+    }
+    outcome = nmt("prepare", *tiny(f"data.train={write_parallel(tmp_path / 'dirty', [*PAIRS, *faulty.values()])}"))
+    report = json.loads(Path(outcome.out.rpartition("Report: ")[2].strip()).read_bytes())
+    assert report["removed"] == dict.fromkeys(faulty, 1) | {"malformed": 0}
+    assert [report["examples"][reason][0]["line"] for reason in faulty] == list(range(301, 308))
+    assert (report["read"], report["kept"], report["warnings"]) == (307, 300, [])
+    assert all(f"line {line}:" in outcome.out for line in range(301, 308))
+
+    lengths = [
+        len(tokens)
+        for tokens in prepared(tiny(f"data.train={tmp_path / 'dirty'}")).tokenisers.source.encode([s for s, _ in PAIRS])
+    ]
+    english = report["sides"][0]
+    assert (english["lengths"]["shortest"], english["lengths"]["longest"]) == (min(lengths), max(lengths))
+    assert 1 < english["pieces_per_word"] < 4 and f"{english['pieces_per_word']:.2f} pieces a word" in outcome.out
+
+
+def test_the_demos_held_out_sentences_never_occur_in_training():
+    for side in (0, 1):
+        train, dev, test = ({pair[side] for pair in pairs} for pairs in demo_corpus().values())
+        assert test and dev and not test & (train | dev) and not dev & train

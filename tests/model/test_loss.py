@@ -1,0 +1,47 @@
+import pytest
+import torch
+import torch.nn.functional as F
+from hypothesis import given
+from hypothesis import strategies as st
+
+from nmt.model.kernels import linear
+from nmt.model.loss import smoothed_loss
+
+
+def problem(tokens, vocabulary, width, dtype=torch.float64):
+    torch.manual_seed(tokens)
+    states, weight = (torch.randn(rows, width, dtype=dtype, requires_grad=True) for rows in (tokens, vocabulary))
+    return states, weight, torch.randint(vocabulary, (tokens,)), torch.rand(tokens) < 0.8
+
+
+def plain(states, weight, labels, real, smoothing):
+    return F.cross_entropy((states @ weight.T)[real], labels[real], label_smoothing=smoothing, reduction="sum")
+
+
+@given(st.integers(1, 40), st.integers(2, 70), st.integers(1, 50), st.sampled_from([0.0, 0.1, 0.5]))
+def test_the_chunked_loss_equals_cross_entropy_with_its_gradients(tokens, vocabulary, chunk, smoothing):
+    states, weight, labels, real = inputs = problem(tokens, vocabulary, 6)
+    sums, expected = smoothed_loss(*inputs, smoothing, chunk), plain(*inputs, smoothing)
+    correct = ((states @ weight.T).argmax(dim=1) == labels)[real].sum()
+    torch.testing.assert_close(sums, torch.stack([expected, plain(*inputs, 0.0), correct]))
+    torch.testing.assert_close(*(torch.autograd.grad(3 * loss, [states, weight]) for loss in (sums[0], expected)))
+
+
+@pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float32, 1e-5), (torch.float16, 1e-2), (torch.bfloat16, 6e-2)])
+def test_a_real_vocabulary_in_each_precision_stays_near_float64(dtype, tolerance):
+    states, weight, labels, real = problem(300, 4003, 16)
+    narrow = [tensor.detach().to(dtype).requires_grad_() for tensor in (states, weight)]
+    loss, expected = smoothed_loss(*narrow, labels, real, 0.1, 128)[0], plain(states, weight, labels, real, 0.1)
+    assert loss.item() == pytest.approx(expected.item(), rel=tolerance)
+    for own, exact in zip(
+        torch.autograd.grad(loss, narrow), torch.autograd.grad(expected, [states, weight]), strict=True
+    ):
+        assert (own - exact).norm() < tolerance * exact.norm()
+
+
+@pytest.mark.parametrize(("inputs", "outputs"), [(96, 300), (300, 96)])
+def test_the_cpus_fast_linear_layer_equals_torchs(inputs, outputs):
+    tensors = [torch.randn(shape, requires_grad=True) for shape in ((8, 40, inputs), (outputs, inputs), (outputs,))]
+    upstream = torch.randn(8, 40, outputs)
+    results = [(y := function(*tensors), *torch.autograd.grad(y, tensors, upstream)) for function in (linear, F.linear)]
+    torch.testing.assert_close(*results, atol=2e-4, rtol=1e-4)

@@ -1,0 +1,112 @@
+import shutil
+import signal
+from functools import partial
+
+import faults
+import pytest
+import torch
+from ranks import Ranks
+from runs import assert_identical, assert_same_updates, column, contents, steps, train_on
+
+from nmt.checkpoints.folder import SavedModel
+from nmt.checkpoints.retention import checkpoint_path
+
+
+def weights(run, step):
+    return SavedModel.read(checkpoint_path(run, step)).weights
+
+
+def test_a_write_that_fails_halfway_leaves_the_only_checkpoint_whole(nmt, tiny, tmp_path):
+    run = tmp_path / "run"
+    nmt("train", *tiny(name="straight"))
+    nmt("train", *tiny("checkpoint.keep=1", "train.max_updates=4"))
+    before = contents(run / "checkpoints")
+    messages = train_on(2, tiny("checkpoint.keep=1"), tmp_path, partial(faults.file_size_limit, 50_000), expect=2)
+    assert "step-00000008" in messages and "Free at least" in messages and contents(run / "checkpoints") == before
+    assert nmt("train", *tiny("checkpoint.keep=1")).code == 0
+    assert_identical(run, tmp_path / "straight")
+
+
+def test_a_run_that_cannot_fit_its_disk_is_refused_at_the_start(nmt, tiny, tmp_path, monkeypatch):
+    nearly_full = shutil.disk_usage(tmp_path)._replace(free=10**6)
+    monkeypatch.setattr(shutil, "disk_usage", lambda path: nearly_full)
+    outcome = nmt("train", *tiny("checkpoint.keep=9"))
+    assert outcome.code == 2 and "checkpoint.keep" in outcome.err and not column(tmp_path / "run", "step")
+    assert nmt("train", *tiny("checkpoint.keep=2")).code == 0
+
+
+@pytest.mark.parametrize("file", ["model-*", "training-*", "training.json", "config.json"])
+@pytest.mark.parametrize("damage", [lambda data: data[:-9], lambda data: data[:-9] + bytes([data[-9] ^ 1]) + data[-8:]])
+def test_a_damaged_checkpoint_is_reported_kept_and_passed_over(file, damage, nmt, tiny, tmp_path):
+    nmt("train", *tiny("model.dropout=0.1", name="straight"))
+    nmt("train", *tiny("model.dropout=0.1", "train.max_updates=8"))
+    (victim,) = checkpoint_path(tmp_path / "run", 8).glob(file)
+    victim.write_bytes(damage(victim.read_bytes()))
+    damaged, outcome = contents(victim.parent), nmt("train", *tiny("model.dropout=0.1"))
+    assert "step-00000008 is damaged" in outcome.err and "from update 4" in outcome.err
+    assert contents(victim.parent.with_name("step-00000008.damaged-1")) == damaged
+    assert_identical(tmp_path / "run", tmp_path / "straight")
+
+
+def test_with_no_whole_checkpoint_nothing_is_touched(nmt, tiny, tmp_path):
+    nmt("train", *tiny("train.max_updates=4"))
+    (checkpoint_path(tmp_path / "run", 4) / "source.model").unlink()
+    before, outcome = contents(tmp_path / "run"), nmt("train", *tiny())
+    assert outcome.code == 2 and "source.model" in outcome.err and contents(tmp_path / "run") == before
+
+
+@pytest.mark.parametrize("sampler", ["bucketed", "packed"])
+def test_out_of_memory_on_rank_1_alone_loses_no_pair(sampler, nmt, tiny, tmp_path):
+    nmt("train", *tiny(f"train.sampler={sampler}", name="straight"))
+    messages = train_on(2, tiny(f"train.sampler={sampler}"), tmp_path, partial(faults.out_of_memory, 1, 3, 100))
+    assert "out of memory on rank 1" in messages and "on rank 0" not in messages
+    assert_same_updates(tmp_path / "run", tmp_path / "straight")
+
+
+def test_out_of_memory_on_a_single_row_is_explained(tiny, tmp_path):
+    assert "data.max_length" in train_on(1, tiny(), tmp_path, partial(faults.out_of_memory, 0, 1, 0), expect=2)
+
+
+@pytest.mark.parametrize("half", [False, True])
+def test_all_ranks_skip_one_non_finite_gradient(half, tiny, tmp_path):
+    run, fault = tmp_path / "run", partial(faults.infinite_gradient, 1, [3], half)
+    train_on(2, tiny("checkpoint.every=1", "train.max_updates=5"), tmp_path, fault)
+    assert column(run, "train/skipped") == [0, 0, 1, 0, 0]
+    assert column(run, "train/loss_scale") == ([65536] * 2 + [32768] * 3 if half else [1] * 5)
+    torch.testing.assert_close(weights(run, 3), weights(run, 2), atol=0, rtol=0)
+    assert not torch.equal(weights(run, 4)["embedding"], weights(run, 3)["embedding"])
+
+
+@pytest.mark.parametrize("half", [False, True])
+def test_many_in_a_row_stop_the_run_with_its_last_good_checkpoint(half, nmt, tiny, tmp_path):
+    arguments = tiny("train.max_updates=60", "checkpoint.keep=1")
+    messages = train_on(2, arguments, tmp_path, partial(faults.infinite_gradient, 1, range(6, 99), half), expect=2)
+    assert "gradients were not finite" in messages and "schedule.peak" in messages and 4 in steps(tmp_path / "run")
+    assert all(
+        weight.isfinite().all()
+        for step in steps(tmp_path / "run")
+        for weight in weights(tmp_path / "run", step).values()
+    )
+    assert nmt("train", *arguments).code == 0
+
+
+def test_a_collapsing_loss_scale_stops_the_run(tiny, tmp_path):
+    fault = partial(faults.infinite_gradient, 0, range(1, 99, 2), True)
+    assert "loss scale has collapsed" in train_on(1, tiny("train.max_updates=90"), tmp_path, fault, expect=2)
+
+
+def test_fp16_follows_fp32_and_its_scaler_resumes(nmt, tiny, tmp_path):
+    nmt("train", *tiny(name="fp32"))
+    train_on(1, tiny(name="fp16"), tmp_path, faults.half_precision)
+    assert_same_updates(tmp_path / "fp16", tmp_path / "fp32", 1e-2)
+    overflow = partial(faults.infinite_gradient, 0, [2], True)
+    train_on(1, tiny(name="straight"), tmp_path, overflow)
+    for end in (6, 12):
+        train_on(1, tiny(f"train.max_updates={end}"), tmp_path, overflow)
+    assert column(tmp_path / "run", "train/loss_scale")[-1] == 32768
+    assert_identical(tmp_path / "run", tmp_path / "straight")
+
+
+def test_a_killed_rank_ends_the_other_even_without_a_launcher(tiny, tmp_path):
+    ranks = Ranks(["train", *tiny()], 2, tmp_path / "log", partial(faults.signal_at, 1, 6, signal.SIGKILL))
+    assert ranks.finish(60) == [1, -signal.SIGKILL] and steps(tmp_path / "run") == [4]

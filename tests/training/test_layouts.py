@@ -1,0 +1,54 @@
+"""An update is the same however it is dealt to ranks and micro-batches."""
+
+import faults
+import pytest
+from runs import assert_same_updates, column, train_on, write_parallel
+
+from nmt import load_config
+from nmt.data.demo import demo_corpus
+from nmt.data.prepare import prepare
+
+
+@pytest.mark.parametrize("sampler", ["bucketed", "packed"])
+def test_one_process_two_and_smaller_micro_batches_agree(sampler, nmt, tiny, tmp_path):
+    setting = f"train.sampler={sampler}"
+    nmt("train", *tiny(setting))
+    nmt("train", *tiny(setting, "train.micro_tokens=130", "data.on_device=true", name="micro"))
+    assert "Training on 2 x" in train_on(2, tiny(setting, name="two"), tmp_path)
+    assert column(tmp_path / "run", "step") == list(range(1, 13))
+    assert column(tmp_path / "two", "train/lr") == pytest.approx(
+        [0.004 * min(n / 10, (10 / n) ** 0.5) for n in range(1, 13)]
+    )
+    assert_same_updates(tmp_path / "micro", tmp_path / "run")
+    assert_same_updates(tmp_path / "two", tmp_path / "run")
+    assert column(tmp_path / "two", "dev/chrf") == column(tmp_path / "run", "dev/chrf")
+
+
+def test_targets_of_2_and_50_tokens_weigh_the_same_in_any_layout(nmt, tiny, tmp_path):
+    prefix = write_parallel(tmp_path / "uneven", [("Yes.", "है"), ("Many.", " ".join(["है"] * 49))])
+    settings = f"data.train={prefix}", "data.max_ratio=null", "train.max_updates=3"
+    nmt("train", *tiny(*settings))
+    nmt("train", *tiny(*settings, "train.micro_tokens=50", name="micro"))
+    train_on(2, tiny(*settings, name="two"), tmp_path)
+    assert column(tmp_path / "run", "train/tokens") == [52] * 3
+    assert_same_updates(tmp_path / "micro", tmp_path / "run", 1e-5)
+    assert_same_updates(tmp_path / "two", tmp_path / "run", 1e-5)
+
+
+@pytest.mark.parametrize("pairs", [1, 5])
+def test_with_idle_ranks_every_pair_still_counts_once(pairs, nmt, tiny, tmp_path):
+    train, dev = (write_parallel(tmp_path / split, demo_corpus()[split][:pairs]) for split in ("train", "dev"))
+    settings = f"data.train={train}", f"data.dev={dev}", "train.update_sentences=1", "train.max_epochs=1"
+    nmt("train", *tiny(*settings))
+    train_on(2, tiny(*settings, name="two"), tmp_path)
+    lengths = prepare(load_config("demo", tiny(*settings)[1:])).train.target.lengths
+    assert sorted(column(tmp_path / "two", "train/tokens")) == sorted(lengths.tolist())
+    assert_same_updates(tmp_path / "two", tmp_path / "run")
+
+
+@pytest.mark.parametrize("half", [False, True])
+def test_a_half_precision_exchange_stays_close(half, nmt, tiny, tmp_path):
+    nmt("train", *tiny())
+    train_on(2, tiny("train.half_exchange=true", name="two"), tmp_path, faults.half_precision if half else None)
+    assert_same_updates(tmp_path / "two", tmp_path / "run", 2e-2)
+    assert column(tmp_path / "two", "train/loss") != column(tmp_path / "run", "train/loss")

@@ -1,0 +1,132 @@
+import json
+import signal
+import time
+from functools import partial
+
+import fault_drill
+import faults
+import pytest
+from ranks import Ranks
+from runs import assert_identical, assert_same_updates, column, contents, steps, train_on, wait_until, write_parallel
+
+from nmt.data.demo import demo_corpus
+from nmt.training.history import History, Validation
+
+
+def summary(run):
+    return json.loads((run / "summary.json").read_bytes())
+
+
+@pytest.mark.parametrize("processes", [1, 2])
+def test_the_short_fault_drill(processes, tmp_path):
+    landed = fault_drill.drill(tmp_path, processes, kills=6, seed=processes)
+    assert landed.total() == 6 and landed["preparation"]
+
+
+@pytest.mark.parametrize(("processes", "number"), [(1, signal.SIGINT), (2, signal.SIGTERM)])
+def test_stopped_twice_by_a_signal_a_run_ends_as_a_straight_one(processes, number, tiny, tmp_path):
+    settings = "model.dropout=0.2", "train.max_updates=30", "log.every=4", "validate.every=6", "validate.patience=9"
+    train_on(processes, tiny(*settings, name="straight"), tmp_path)
+    for update in (13, 18):  # in the second epoch: between two rows of the log, and just before a validation
+        train_on(processes, tiny(*settings), tmp_path, partial(faults.signal_at, processes - 1, update, number))
+        assert steps(tmp_path / "run")[-1] == update and summary(tmp_path / "run")["stopped_by"] == "signal"
+    train_on(processes, tiny(*settings), tmp_path)
+    assert 1 < column(tmp_path / "run", "train/epoch")[4] < 2
+    assert_identical(tmp_path / "run", tmp_path / "straight")
+    states = (tmp_path / name / "checkpoints/step-00000030/training.json" for name in ("run", "straight"))
+    own, straight = (json.loads(state.read_bytes())["history"] for state in states)
+    assert own == straight and len(own["validations"]) == 5
+
+
+@pytest.mark.parametrize("sampler", ["bucketed", "packed"])
+def test_two_processes_then_one_then_three_match_a_straight_run(sampler, nmt, tiny, tmp_path):
+    nmt("train", *tiny(f"train.sampler={sampler}", "train.max_updates=15", name="straight"))
+    for processes, end in ((2, 5), (1, 10), (3, 15)):
+        train_on(processes, tiny(f"train.sampler={sampler}", f"train.max_updates={end}"), tmp_path)
+    assert_same_updates(tmp_path / "run", tmp_path / "straight")
+
+
+def test_the_time_limit_saves_every_update_and_exits_0(nmt, tiny, tmp_path):
+    settings = "train.max_updates=null", "checkpoint.every=100000", "validate.every=100000"
+    assert nmt("train", *tiny(*settings, "run.max_time=9s")).code == 0
+    reached = column(tmp_path / "run", "step")[-1]
+    assert steps(tmp_path / "run") == [reached] and summary(tmp_path / "run")["stopped_by"] == "run.max_time"
+    assert f"from update {reached}" in nmt("train", *tiny(*settings, f"train.max_updates={reached + 1}")).err
+
+
+def test_the_time_limit_covers_preparation(nmt, tiny, tmp_path, monkeypatch):
+    monkeypatch.setattr("nmt.data.prepare.build", lambda *_: time.sleep(600))
+    outcome = nmt("train", *tiny("run.max_time=4s", f"data.cache_dir={tmp_path / 'cache'}"))
+    assert outcome.code == 0 and "before the data was ready" in outcome.err
+
+
+def test_the_clock_also_saves(nmt, tiny, tmp_path):
+    nmt("train", *tiny("checkpoint.every=1000", "checkpoint.every_time=0.000001s", "checkpoint.keep=3"))
+    assert steps(tmp_path / "run") == [10, 11, 12]
+
+
+def test_other_settings_or_other_text_are_refused_and_nothing_changes(nmt, tiny, tmp_path):
+    nmt("train", *tiny())
+    before, other = contents(tmp_path / "run"), write_parallel(tmp_path / "other", demo_corpus()["train"][1:300])
+    for setting, words in (
+        ("model.width=32", "model.width was 16 and is now 32"),
+        ("run.seed=2", "run.seed was 1 and is now 2"),
+        (f"data.train={other}", "trained on other text"),
+    ):
+        outcome = nmt("train", *tiny(setting))
+        assert outcome.code == 2 and words in outcome.err and contents(tmp_path / "run") == before
+    moved = write_parallel(tmp_path / "moved", demo_corpus()["train"][:300])
+    assert nmt("train", *tiny(f"data.train={moved}", "train.max_updates=13")).code == 0
+
+
+def test_a_second_run_in_the_folder_is_refused_but_a_dead_one_blocks_nothing(nmt, tiny, tmp_path):
+    first = Ranks(["train", *tiny("train.max_updates=null")], 1, tmp_path / "log")
+    try:
+        wait_until(lambda: steps(tmp_path / "run"))
+        outcome = nmt("train", *tiny())
+    finally:
+        assert first.finish(0) == [-signal.SIGKILL]
+    assert outcome.code == 2 and "another run is using" in outcome.err
+    assert nmt("train", *tiny()).code == 0
+
+
+def test_a_read_only_run_continues_in_another_folder(nmt, tiny, tmp_path):
+    nmt("train", *tiny("model.dropout=0.1", name="straight"))
+    nmt("train", *tiny("model.dropout=0.1", "train.max_updates=6", name="old"))
+    for path in [tmp_path / "old", *(tmp_path / "old").rglob("*")]:
+        path.chmod(0o555)
+    train = partial(train_on, 1, folder=tmp_path, prelude=faults.obey_permissions)
+    assert "run.resume_from" in train(tiny("model.dropout=0.1", name="old"), expect=2)
+    train(tiny("model.dropout=0.1", f"run.resume_from={tmp_path / 'old'}"))
+    assert_identical(tmp_path / "run", tmp_path / "straight")
+
+
+def test_fine_tuning_counts_its_own_updates(nmt, tiny, tmp_path):
+    nmt("train", *tiny("train.max_updates=100", "checkpoint.every=100", name="parent"))
+    nmt("train", *tiny("train.max_updates=10", f"run.init_from={tmp_path / 'parent'}"))
+    assert column(tmp_path / "run", "step") == list(range(1, 11))
+    assert column(tmp_path / "run", "train/loss")[0] < column(tmp_path / "parent", "train/loss")[0] - 1
+    refused = nmt("train", *tiny("model.width=32", f"run.init_from={tmp_path / 'parent'}", name="wide"))
+    assert refused.code == 2 and "model.width=16, not 32" in refused.err
+
+
+def test_overfitting_is_announced_and_patience_stops_on_the_best_checkpoint(nmt, tiny, tmp_path):
+    few, run = write_parallel(tmp_path / "few", demo_corpus()["train"][:6]), tmp_path / "run"
+    settings = "validate.every=10", "validate.metric=loss", "validate.patience=3", "checkpoint.every=10"
+    outcome = nmt(
+        "train",
+        *tiny(f"data.train={few}", *settings, "checkpoint.keep=2", "schedule.peak=0.02", "train.max_updates=900"),
+    )
+    losses = column(run, "dev/loss")
+    best = 10 * (losses.index(min(losses)) + 1)
+    assert f"overfitting: the dev loss has risen since update {best}" in outcome.err
+    assert steps(run) == [best, best + 20, best + 30]
+    assert (summary(run)["stopped_by"], summary(run)["model"]) == (
+        "validate.patience",
+        {"kind": "best", "steps": [best]},
+    )
+
+
+def test_one_bad_validation_is_not_overfitting():
+    history = History([Validation(n, True, -loss, loss, 9 - n) for n, loss in enumerate([5, 4, 4.5])])
+    assert history.overfitting_since() is None

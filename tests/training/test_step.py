@@ -1,0 +1,129 @@
+import shutil
+from dataclasses import replace
+
+import pytest
+import torch
+import torch.nn.functional as F
+from runs import assert_identical, assert_same_updates, column
+
+import nmt.training.start as start
+from nmt import load_config
+from nmt.checkpoints.folder import SavedModel
+from nmt.config import ScheduleSettings
+from nmt.data.prepare import prepare
+from nmt.devices import require_kernels
+from nmt.errors import UserError
+from nmt.model.transformer import Transformer
+from nmt.training import replay
+from nmt.training.feed import Feed, Position
+from nmt.training.hardware import gpu_precision
+from nmt.training.schedule import learning_rate
+
+
+def test_training_equals_a_textbook_loop(nmt, tiny, tmp_path):
+    arguments = tiny(
+        "optimizer.weight_decay=0.1", "optimizer.eps=1e-6", "train.clip_norm=0.5", "train.micro_tokens=200"
+    )
+    nmt("train", *arguments)
+    config = load_config("demo", arguments[1:])
+    data = prepare(config)
+    model = Transformer(config.model, *[data.tokenisers.target.size] * 2).initialise(config.run.seed)
+    groups = [
+        {"params": [p for p in model.parameters() if p.dim() == n], "weight_decay": 0.1 * (n - 1)} for n in (1, 2)
+    ]
+    optimiser = torch.optim.AdamW(groups, lr=0.004, betas=(0.9, 0.98), eps=1e-6)
+    schedule = torch.optim.lr_scheduler.LambdaLR(optimiser, lambda n: min((n + 1) / 10, (10 / (n + 1)) ** 0.5))
+    feed, losses, norms = Feed(config, data.train, torch.device("cpu"), Position()), [], []
+    for _ in range(12):
+        batch = feed.batch(feed.next().rows)
+        real = batch.target.segments > 0
+        logits = model.states(batch.source, batch.target)[real] @ model.embedding.T
+        loss = F.cross_entropy(logits, batch.labels[real], label_smoothing=0.1)
+        optimiser.zero_grad()
+        loss.backward()
+        losses.append(loss.item())
+        norms.append(torch.nn.utils.clip_grad_norm_(model.parameters(), 0.5).item())
+        optimiser.step()
+        schedule.step()
+    assert column(tmp_path / "run", "train/loss") == pytest.approx(losses, abs=1e-5)
+    assert column(tmp_path / "run", "train/grad_norm") == pytest.approx(norms, rel=1e-4) and max(norms) > 0.5
+    trained = SavedModel.read(tmp_path / "run/checkpoints/step-00000012").weights
+    torch.testing.assert_close(trained, dict(model.state_dict()), atol=1e-4, rtol=0)
+
+
+@pytest.mark.parametrize("capture_works", [True, False])
+def test_the_graph_path_gives_the_plain_update(capture_works, nmt, tiny, tmp_path, monkeypatch):
+    """A stand-in for the capture replays the first call's closure, so only fixed tensors can carry new values."""
+    settings = "train.sampler=packed", "train.micro_tokens=192", "model.dropout=0.1"
+    nmt("train", *tiny(*settings))
+    find, captures = start.find_hardware, []
+
+    def run_and_capture(work):
+        captures.append(work())
+        return work if capture_works else None
+
+    monkeypatch.setattr(start, "find_hardware", lambda settings: replace(find(settings), graphs=True))
+    monkeypatch.setattr(replay, "run_and_capture", run_and_capture)
+    assert "CUDA graphs" in nmt("train", *tiny(*settings, name="graphs")).err
+    assert len(captures) == 2  # the micro-step and the optimiser's step, once each over several epochs
+    assert_identical(tmp_path / "graphs", tmp_path / "run")
+
+
+def test_an_update_never_reads_a_value_back_from_the_device(nmt, tiny, monkeypatch):
+    """Reading back is what would make the host wait for a GPU, and what a graph cannot hold."""
+    from torch.utils._python_dispatch import TorchDispatchMode
+
+    used, call = set(), start.Step.__call__
+
+    class Watch(TorchDispatchMode):
+        def __torch_dispatch__(self, operation, types, arguments=(), options=None):
+            used.add(operation.__name__.split(".")[0])
+            return operation(*arguments, **options or {})
+
+    def watched(*arguments):
+        with Watch():
+            call(*arguments)
+
+    monkeypatch.setattr(start.Step, "__call__", watched)
+    nmt("train", *tiny("train.sampler=packed", "train.max_updates=2"))
+    assert "_fused_adamw_" in used and not used & {"_local_scalar_dense", "nonzero", "masked_select", "equal"}
+
+
+@pytest.mark.skipif(not shutil.which("g++"), reason="compiling for a CPU needs g++")
+def test_a_compiled_run_matches(nmt, tiny, tmp_path):
+    nmt("train", *tiny("train.sampler=packed"))
+    messages = nmt("train", *tiny("train.sampler=packed", "train.compile=true", name="compiled")).err
+    assert ", compiled" in messages and "failed" not in messages
+    assert_same_updates(tmp_path / "compiled", tmp_path / "run")
+
+
+def test_a_failed_compilation_falls_back(nmt, tiny, tmp_path, monkeypatch):
+    nmt("train", *tiny())
+    monkeypatch.setattr(torch, "compile", lambda *_, **__: lambda *_: 1 / 0)
+    assert "torch.compile failed" in nmt("train", *tiny("train.compile=true", name="fallen")).err
+    assert_identical(tmp_path / "fallen", tmp_path / "run")
+
+
+@pytest.mark.parametrize("update", [1, 100, 4000, 4001, 10**6])
+def test_noam_is_the_papers_formula(update):
+    assert learning_rate(update, ScheduleSettings(), 256) == pytest.approx(
+        256**-0.5 * min(update**-0.5, update * 4000**-1.5)
+    )
+
+
+def test_a_cool_down_ends_at_its_own_end(nmt, tiny, tmp_path):
+    nmt("train", *tiny("schedule.kind=linear", "schedule.warmup=2", "schedule.end=5", "schedule.peak=0.004"))
+    assert column(tmp_path / "run", "train/lr") == pytest.approx([0.002, 0.004, 0.003, 0.002, 0.001])
+
+
+def test_a_p100_without_kernels_is_told_which_build_to_install():
+    build = ["sm_70", "sm_75", "sm_80", "sm_90a", "compute_90"]
+    for capability in ((7, 5), (8, 6), (12, 0)):
+        require_kernels("a card", capability, build)
+    with pytest.raises(UserError, match=r"Tesla P100.*CUDA 12\.6"):
+        require_kernels("Tesla P100", (6, 0), build)
+
+
+def test_bf16_is_used_only_where_it_is_native():
+    assert [gpu_precision(wanted, False) for wanted in ("auto", "bf16", "fp32")] == ["fp16", "fp16", "fp32"]
+    assert [gpu_precision(wanted, True) for wanted in ("auto", "fp16")] == ["bf16", "fp16"]
