@@ -4,10 +4,12 @@ import ctypes
 import os
 import resource
 import signal
+import time
 
 import torch
 
 import nmt.training.start
+from nmt.text.tokeniser import Tokeniser
 from nmt.training.hardware import Hardware
 from nmt.training.step import Step
 
@@ -62,6 +64,10 @@ def half_precision():
     """fp16 and a real loss scaler, on the CPU."""
     hardware = Hardware(torch.device("cpu"), "CPU", "fp16", modern=False, graphs=False)
     nmt.training.start.find_hardware = lambda settings: hardware
+
+
+def slow_preparation():
+    Tokeniser.train = lambda *_: time.sleep(600)
 
 
 def file_size_limit(size):

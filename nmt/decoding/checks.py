@@ -18,7 +18,7 @@ def faults(source: str, translation: str) -> list[str]:
 
 
 def _loops(text: str) -> bool:
-    return any(re.search(r"[^\W\d]", match[1]) or len(match[0]) > 20 for match in _LOOP.finditer(text))
+    return any(re.search(r"[^\W\d]", match[1]) or len(match[0]) > 20 for match in _LOOP.finditer(text.casefold()))
 
 
 def _digits(number: str) -> str:

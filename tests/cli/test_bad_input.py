@@ -63,8 +63,8 @@ def test_a_faulty_recipe_is_explained_and_runs_nothing(text, words, nmt, tmp_pat
 
 
 def test_a_recipe_is_read_as_people_type_it(tmp_path):
-    text = "\ufeffdata:\r\n  target_lang: no\r\n  train:\r\n    - a.csv\r\n    - b\r\nschedule:\r\n  peak: 5e-4\r\nlog:\r\n  wandb: off"
-    (tmp_path / "own.yaml").write_bytes(text.encode())
+    text = "\ufeffdata:\n  target_lang: no\n  train:\n    - a.csv\n    - b\nschedule:\n  peak: 5e-4\nlog:\n  wandb: off"
+    (tmp_path / "own.yaml").write_bytes(text.replace("\n", "\r\n").encode())
     config = load_config(tmp_path / "own.yaml")
     assert (config.data.target_lang, config.data.train) == ("no", ("a.csv", "b"))
     assert (config.schedule.peak, config.log.wandb) == (5e-4, "off")

@@ -1,6 +1,5 @@
 import json
 import signal
-import time
 from functools import partial
 
 import fault_drill
@@ -48,16 +47,17 @@ def test_two_processes_then_one_then_three_match_a_straight_run(sampler, nmt, ti
 
 def test_the_time_limit_saves_every_update_and_exits_0(nmt, tiny, tmp_path):
     settings = "train.max_updates=null", "checkpoint.every=100000", "validate.every=100000"
-    assert nmt("train", *tiny(*settings, "run.max_time=9s")).code == 0
+    train_on(1, tiny(*settings, "run.max_time=9s"), tmp_path)
     reached = column(tmp_path / "run", "step")[-1]
     assert steps(tmp_path / "run") == [reached] and summary(tmp_path / "run")["stopped_by"] == "run.max_time"
     assert f"from update {reached}" in nmt("train", *tiny(*settings, f"train.max_updates={reached + 1}")).err
 
 
-def test_the_time_limit_covers_preparation(nmt, tiny, tmp_path, monkeypatch):
-    monkeypatch.setattr("nmt.data.prepare.build", lambda *_: time.sleep(600))
-    outcome = nmt("train", *tiny("run.max_time=4s", f"data.cache_dir={tmp_path / 'cache'}"))
-    assert outcome.code == 0 and "before the data was ready" in outcome.err
+def test_the_time_limit_covers_preparation(tiny, tmp_path):
+    messages = train_on(
+        1, tiny("run.max_time=6s", f"data.cache_dir={tmp_path / 'cache'}"), tmp_path, faults.slow_preparation
+    )
+    assert "Cleaning" in messages and "before the data was ready" in messages
 
 
 def test_the_clock_also_saves(nmt, tiny, tmp_path):
