@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test
+.PHONY: demo test test-older
 
 demo: .venv/.installed
 	$(BIN)/nmt train demo
@@ -12,6 +12,14 @@ test: .venv/.installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/pytest -q -n 2
+
+test-older: .venv-older/.installed
+	.venv-older/bin/pytest -q -n 2
+
+.venv-older/.installed: setup.cfg constraints.txt constraints-older.txt
+	$(PYTHON) -m venv .venv-older
+	.venv-older/bin/pip install -q -c constraints.txt -c constraints-older.txt -e '.[dev,ctranslate2,transformers]'
+	touch $@
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

@@ -1,0 +1,55 @@
+import ast
+import shutil
+import subprocess
+import sys
+import zipfile
+
+import pytest
+from runs import ROOT, write_parallel
+
+from nmt.data.demo import demo_corpus
+
+ORDER = ["text", "data", "model", "checkpoints", "decoding", "evaluation", "training", "cli"]
+
+
+def python(*arguments, **options):
+    done = subprocess.run([sys.executable, *map(str, arguments)], capture_output=True, text=True, **options)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+@pytest.mark.parametrize("package", ORDER)
+def test_a_package_imports_only_those_before_it(package):
+    trees = [ast.parse(file.read_text()) for file in (ROOT / "nmt" / package).rglob("*.py")]
+    modules = {node.module for tree in trees for node in ast.walk(tree) if isinstance(node, ast.ImportFrom)}
+    used = {module.split(".")[1] for module in modules if module.startswith("nmt.")}
+    assert used and not used & set(ORDER[ORDER.index(package) + 1 :])
+
+
+def test_help_loads_nothing_heavy():
+    loaded = python("-c", "import sys, nmt.cli.main as m; m.build_parser(); print(*sys.modules)").split()
+    assert "nmt.cli.commands" in loaded and not {"torch", "numpy", "wandb", "datasets", "pydantic"} & set(loaded)
+
+
+def test_the_wheel_holds_every_module_and_recipe(tmp_path):
+    for name in ("nmt", "configs", "setup.cfg", "pyproject.toml", "README.md", "LICENSE"):
+        (shutil.copytree if (ROOT / name).is_dir() else shutil.copy)(ROOT / name, tmp_path / name)
+    python("-c", "from setuptools import build_meta; build_meta.build_wheel('dist')", cwd=tmp_path)
+    with zipfile.ZipFile(next(tmp_path.glob("dist/*.whl"))) as wheel:
+        names = set(wheel.namelist())
+    assert {path.relative_to(ROOT).as_posix() for path in ROOT.glob("nmt/**/*.py")} <= names
+    assert {f"nmt/configs/{path.name}" for path in ROOT.glob("configs/*.yaml")} <= names
+
+
+def test_the_decoding_benchmark_runs_both_peers_on_the_same_weights(trained, tmp_path):
+    source = f"{write_parallel(tmp_path / 'test', demo_corpus()['test'][:40])}.en"
+    output = python(ROOT / "tools/benchmark_decoding.py", trained, source, "--repeats", 1)
+    rows = {cells[1]: cells for line in output.splitlines() if len(cells := line.replace(" ", "").split("|")) > 5}
+    assert [rows[name][rows[""].index("%oflinesasnmt's")] for name in ("transformers", "ctranslate2")] == ["100"] * 2
+
+
+def test_the_training_benchmark_runs_its_baselines_and_a_peer(corpus):
+    small = ["model.width=16", "model.feed_forward=16", "model.encoder_layers=1", "model.decoder_layers=1"]
+    options = "--tokens", 256, "--updates", 3, "--repeats", 1, "--peer", "counter=grep -c . {data}/train.hi.sp"
+    output = python(ROOT / "tools/benchmark_training.py", corpus / "train", corpus / "dev", *small, *options)
+    assert "| counter | 300 |" in output and all(f"times {name}" in output for name in ("marian", "textbook"))
