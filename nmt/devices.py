@@ -3,10 +3,17 @@
 import ctypes
 import os
 import platform
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
 
 import torch
 
 from nmt.errors import UserError
+
+T = TypeVar("T")
+R = TypeVar("R")
+_MOST_WORKERS = 4  # they share one interpreter lock
 
 
 def set_up_cpu(threads: int | None = None) -> None:
@@ -23,6 +30,19 @@ def set_up_cpu(threads: int | None = None) -> None:
         trim_threshold, mmap_threshold = -1, -3
         ctypes.CDLL(None).mallopt(trim_threshold, 2**31 - 1)
         ctypes.CDLL(None).mallopt(mmap_threshold, 2**30)
+
+
+def map_on_cores(work: Callable[[T], R], items: Sequence[T]) -> list[R]:
+    """Give each core its own items. For many small operations, that is much faster than sharing each operation."""
+    threads = torch.get_num_threads()
+    if (workers := min(threads, len(items), _MOST_WORKERS)) < 2:
+        return [work(item) for item in items]
+    torch.set_num_threads(threads // workers)
+    try:
+        with ThreadPoolExecutor(workers) as pool:
+            return list(pool.map(work, items))
+    finally:
+        torch.set_num_threads(threads)
 
 
 def require_kernels(name: str, capability: tuple[int, int], built_for: list[str]) -> None:

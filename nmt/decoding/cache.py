@@ -17,10 +17,10 @@ from nmt.model.transformer import Transformer
 
 @dataclass(frozen=True)
 class _LayerPast:
-    stored: Tensor  # (sentences, 2, heads, slots, head width); the last slots are this step's
+    stored: Tensor  # (2, sentences, heads, slots, head width); the last slots are this step's
 
     def extend(self, keys: Tensor, values: Tensor) -> tuple[Tensor, Tensor]:
-        all_keys, all_values = self.stored.unbind(1)
+        all_keys, all_values = self.stored
         all_keys[:, :, -keys.shape[2] :] = keys
         all_values[:, :, -keys.shape[2] :] = values
         return all_keys, all_values
@@ -29,12 +29,12 @@ class _LayerPast:
 class Cache:
     def __init__(self, model: Transformer, source: Side, beam: int, steps: int) -> None:
         self.model, self.beam, self.position = model, beam, 0
-        # (sentences, layers, 2, heads, source length, head width)
-        self.memory = torch.stack([part for layer in model.encode(source) for part in layer], 1).unflatten(1, (-1, 2))
+        # (layers, 2, sentences, heads, source length, head width)
+        self.memory = torch.stack([part for layer in model.encode(source) for part in layer]).unflatten(0, (-1, 2))
         self.memory_mask = attention_mask(source.segments[:, :1], source.segments, self.memory.dtype)
         slots = steps * beam + -(steps * beam) % 8
         self.past = self.memory.new_empty(*self.memory.shape[:4], slots, self.memory.shape[5])
-        self.ancestry = self.memory.new_full((len(self.memory), 1, beam, slots), HIDDEN)
+        self.ancestry = self.memory.new_full((len(source.tokens), 1, beam, slots), HIDDEN)
 
     def step(self, tokens: Tensor) -> Tensor:
         """From each beam's last token (sentences, beam), the decoder's states (sentences, beam, width)."""
@@ -42,8 +42,8 @@ class Cache:
         self.ancestry[..., used - self.beam : used].diagonal(dim1=2, dim2=3).zero_()
         x = self.model.embed(self.model.embedding, tokens, self.position)
         self.position += 1
-        memories = [list(layer.unbind(1)) for layer in self.memory.unbind(1)]
-        pasts = [_LayerPast(layer) for layer in self.past[..., :used, :].unbind(1)]
+        memories = [list(layer) for layer in self.memory]
+        pasts = [_LayerPast(layer) for layer in self.past[..., :used, :]]
         return self.model.decode(x, self.ancestry[..., :used], memories, self.memory_mask, pasts)
 
     def follow(self, parents: Tensor) -> None:
@@ -53,7 +53,8 @@ class Cache:
 
     def shrink(self, holes: Tensor, movers: Tensor, count: int) -> None:
         """Move some sentences into the rows of finished ones, and keep the first `count` rows."""
-        for tensor in (self.past[..., : self.position * self.beam, :], self.memory, self.memory_mask, self.ancestry):
-            tensor.index_copy_(0, holes, tensor.index_select(0, movers))
-        self.past, self.memory = self.past[:count], self.memory[:count]
+        past = self.past[..., : self.position * self.beam, :]
+        for tensor, axis in ((past, 2), (self.memory, 2), (self.memory_mask, 0), (self.ancestry, 0)):
+            tensor.index_copy_(axis, holes, tensor.movedim(axis, 0)[movers].movedim(0, axis))
+        self.past, self.memory = self.past[:, :, :count], self.memory[:, :, :count]
         self.memory_mask, self.ancestry = self.memory_mask[:count], self.ancestry[:count]

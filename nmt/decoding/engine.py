@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 import torch
 
 from nmt.checkpoints.folder import SavedModel
 from nmt.decoding.beam import BeamSearch, Hypothesis
 from nmt.decoding.checks import faults
+from nmt.devices import map_on_cores
 from nmt.errors import UserError
 from nmt.text.languages import base_code
 from nmt.text.normalise import normalise
@@ -80,23 +82,27 @@ class Engine:
     def search(
         self, sources: list[list[int]], beam: int | None, batch_tokens: int | None, check: Callable[[], None]
     ) -> list[list[Hypothesis]]:
-        """Longest first, so that running out of memory happens at once; then the batches are halved."""
+        """Batches of like length, the longest first. One that runs out of memory is halved."""
         settings = self.info.decode
         search = BeamSearch(self.model, self.tokenisers.target, beam or settings.beam, settings.length_penalty)
         budget = batch_tokens or _BATCH_TOKENS[self.device.type] * 4 // max(4, search.beam)
-        waiting = sorted(range(len(sources)), key=lambda index: -len(sources[index]))
-        results: dict[int, list[Hypothesis]] = {}
-        while len(results) < len(sources):
-            first = len(results)
-            batch = waiting[first : first + max(1, budget // (len(sources[waiting[first]]) + 1))]
-            framed = [self.tokenisers.frame_source(sources[index]) for index in batch]
+        order, first, batches = sorted(range(len(sources)), key=lambda index: -len(sources[index])), 0, []
+        while first < len(order):
+            size = max(1, budget // (len(sources[order[first]]) + 1))
+            batches.append([sources[index] for index in order[first : first + size]])
+            first += size
+
+        def run(batch: list[list[int]]) -> list[list[Hypothesis]]:
+            limits = [self.length_limit(len(source)) for source in batch]
             try:
-                ranked = search(framed, [self.length_limit(len(sources[index])) for index in batch], check)
-                results.update(zip(batch, ranked, strict=True))
+                return search([self.tokenisers.frame_source(source) for source in batch], limits, check)
             except torch.OutOfMemoryError:
                 if len(batch) == 1:
                     raise
-                budget //= 2
+            return run(batch[: len(batch) // 2]) + run(batch[len(batch) // 2 :])
+
+        found = map_on_cores(run, batches) if self.device.type == "cpu" else map(run, batches)
+        results = dict(zip(order, chain.from_iterable(found), strict=True))
         return [results[index] for index in range(len(sources))]
 
     def _sentences(self, line: str) -> list[str]:

@@ -3,10 +3,9 @@
 from typing import Protocol
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 
-from nmt.model.kernels import Linear
+from nmt.model.kernels import Linear, attention
 
 # Added to a hidden key's score. It is finite in fp16, so a row with nothing to see gives no NaN.
 HIDDEN = -30_000.0
@@ -42,7 +41,7 @@ class Attention(nn.Module):
         return [part.transpose(1, 2) for part in x.unflatten(-1, (-1, self.heads, self.head_width)).unbind(2)]
 
     def attend(self, queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor) -> Tensor:
-        mixed = F.scaled_dot_product_attention(queries, keys, values, mask, self.dropout if self.training else 0.0)
+        mixed = attention(queries, keys, values, mask, self.dropout if self.training else 0.0)
         return self.output(mixed.transpose(1, 2).flatten(2))
 
 

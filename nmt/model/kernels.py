@@ -1,4 +1,4 @@
-"""The linear layer and dropout: torch's own on a GPU, and faster equivalents on a CPU."""
+"""The linear layer, dropout and attention: torch's own on a GPU, and faster equivalents on a CPU."""
 
 from typing import Any
 
@@ -11,6 +11,7 @@ _HAS_ONEDNN = (
     and torch.backends.cpu.get_cpu_capability().startswith("AVX")
     and hasattr(torch.ops.mkldnn, "_linear_pointwise")
 )
+_VECTOR = 16  # softmax is seven times slower on a row that does not fill one vector register
 _SMALL_PRODUCT = 4_000_000  # multiplications; below this, oneDNN's set-up costs more than it saves
 
 
@@ -61,18 +62,34 @@ class Linear(nn.Module):
 
 
 class Dropout(nn.Module):
-    """On a CPU, torch draws one random number for each element, slowly. Here one 64-bit draw serves four."""
-
     def __init__(self, rate: float) -> None:
         super().__init__()
         self.rate = rate
 
     def forward(self, x: Tensor) -> Tensor:
-        if not self.training or not self.rate:
-            return x
-        if not x.is_cpu or torch.compiler.is_compiling():
-            return F.dropout(x, self.rate)
-        dropped = min(round(self.rate * 2**16), 2**16 - 1)
-        draws = torch.empty((x.numel() + 3) // 4, dtype=torch.int64).random_(-(2**63), None)
-        keep = draws.view(torch.int16)[: x.numel()].ge_(dropped - 2**15).view(x.shape)
-        return x * keep.to(x.dtype).mul_(2**16 / (2**16 - dropped))
+        return dropout(x, self.rate) if self.training else x
+
+
+def dropout(x: Tensor, rate: float) -> Tensor:
+    """On a CPU, torch draws one random number for each element, slowly. Here one 64-bit draw serves four."""
+    if not rate:
+        return x
+    if not x.is_cpu or torch.compiler.is_compiling():
+        return F.dropout(x, rate)
+    dropped = min(round(rate * 2**16), 2**16 - 1)
+    draws = torch.empty((x.numel() + 3) // 4, dtype=torch.int64).random_(-(2**63), None)
+    keep = draws.view(torch.int16)[: x.numel()].ge_(dropped - 2**15).view(x.shape)
+    return x * keep.to(x.dtype).mul_(2**16 / (2**16 - dropped))
+
+
+def attention(queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor, rate: float) -> Tensor:
+    """`scaled_dot_product_attention`, on (rows, heads, length, head width).
+
+    Its CPU kernel is built for long sequences. On sentences, the formula as written is several times faster.
+    """
+    if not queries.is_cpu or queries.dtype != torch.float32 or torch.compiler.is_compiling():
+        return F.scaled_dot_product_attention(queries, keys, values, mask, rate)
+    scores, length = torch.add(mask, queries @ keys.mT, alpha=queries.shape[-1] ** -0.5), keys.shape[2]
+    if length < _VECTOR:
+        scores = F.pad(scores, (0, _VECTOR - length), value=-torch.inf)
+    return dropout(scores.softmax(dim=-1)[..., :length], rate) @ values

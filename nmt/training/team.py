@@ -1,6 +1,8 @@
 """The processes of a run, and how they agree. One process is a team of one."""
 
 import os
+import time
+import uuid
 import warnings
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -22,6 +24,8 @@ T = TypeVar("T")
 class Team:
     def __init__(self, hardware: Hardware, wandb: bool) -> None:
         on_cpu = hardware.device.type == "cpu"
+        if int(os.environ.get("TORCHELASTIC_MAX_RESTARTS", 0)):
+            _connect_afresh("gloo" if on_cpu else "nccl")
         self.accelerator = Accelerator(
             cpu=on_cpu,  # without this, processes launched on a CPU would each train alone
             mixed_precision="no" if on_cpu or hardware.precision == "fp32" else hardware.precision,
@@ -81,3 +85,22 @@ class Team:
     def close(self) -> None:
         self.accelerator.state.destroy_process_group()
         AcceleratorState._reset_state(reset_partial_state=True)  # or a second run in this process keeps this precision
+
+
+def _connect_afresh(backend: str) -> None:
+    """The launcher's store outlives a restart, and still holds the addresses of the dead processes.
+
+    So each attempt needs a name of its own. Rank 0 makes one up, and gives it to each rank in answer to a random token,
+    which no earlier attempt can have answered. The launchers' counts of restarts would not do: they can differ.
+    """
+    store, rank, size = next(dist.rendezvous("env://"))
+    name = uuid.uuid4().hex
+    store.set(f"token/{rank}", name)
+    if rank:
+        name = store.get(f"answer/{name}").decode()
+        store.add(f"joined/{name}", 1)
+    while not rank and store.add(f"joined/{name}", 0) < size - 1:
+        for other in range(1, size):
+            store.set(f"answer/{store.get(f'token/{other}').decode()}", name)
+        time.sleep(0.05)
+    dist.init_process_group(backend, store=dist.PrefixStore(name, store), rank=rank, world_size=size)

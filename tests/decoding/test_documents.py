@@ -126,6 +126,16 @@ def test_batches_shrink_when_memory_runs_out(trained, monkeypatch):
     assert Translator.load(trained).translate(SENTENCES) == expected
 
 
+def test_batches_spread_over_threads_keep_their_order(translate):
+    text = "".join(f"{source}\n" for source, _ in demo_corpus()["test"][:100])
+    alone = translate(text).out
+    torch.set_num_threads(3)
+    try:
+        assert translate(text, "--batch-tokens", 50).out == alone and torch.get_num_threads() == 3
+    finally:
+        torch.set_num_threads(1)
+
+
 def test_one_string_is_not_taken_for_a_list_of_letters(trained):
     with pytest.raises(UserError, match="list of lines"):
         Translator.load(trained).translate("The boy.")

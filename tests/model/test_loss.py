@@ -4,7 +4,6 @@ import torch.nn.functional as F
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nmt.model.kernels import linear
 from nmt.model.loss import smoothed_loss
 
 
@@ -37,11 +36,3 @@ def test_a_real_vocabulary_in_each_precision_stays_near_float64(dtype, tolerance
         torch.autograd.grad(loss, narrow), torch.autograd.grad(expected, [states, weight]), strict=True
     ):
         assert (own - exact).norm() < tolerance * exact.norm()
-
-
-@pytest.mark.parametrize(("inputs", "outputs"), [(96, 300), (300, 96)])
-def test_the_cpus_fast_linear_layer_equals_torchs(inputs, outputs):
-    tensors = [torch.randn(shape, requires_grad=True) for shape in ((8, 40, inputs), (outputs, inputs), (outputs,))]
-    upstream = torch.randn(8, 40, outputs)
-    results = [(y := function(*tensors), *torch.autograd.grad(y, tensors, upstream)) for function in (linear, F.linear)]
-    torch.testing.assert_close(*results, atol=2e-4, rtol=1e-4)
