@@ -27,9 +27,10 @@ def set_up_cpu(threads: int | None = None) -> None:
         torch.set_num_threads(threads)
     if platform.libc_ver()[0] == "glibc":
         # By default each large tensor is fresh memory from the kernel, which must be faulted in page by page.
-        trim_threshold, mmap_threshold = -1, -3
+        trim_threshold, mmap_threshold, most_arenas = -1, -3, -8
         ctypes.CDLL(None).mallopt(trim_threshold, 2**31 - 1)
         ctypes.CDLL(None).mallopt(mmap_threshold, 2**30)
+        ctypes.CDLL(None).mallopt(most_arenas, 1)  # a thread's own arena ignores the two thresholds
 
 
 def map_on_cores(work: Callable[[T], R], items: Sequence[T]) -> list[R]:

@@ -1,6 +1,8 @@
 """The `nmt` command's arguments. Nothing heavy is imported until a command runs."""
 
 import argparse
+import atexit
+import gc
 import os
 import sys
 from collections.abc import Callable, Sequence
@@ -17,6 +19,7 @@ from nmt.messages import show_messages
 def main(arguments: Sequence[str] | None = None) -> int:
     options = build_parser().parse_args(arguments)
     show_messages()
+    atexit.register(gc.freeze)  # or the last collection walks all of torch, which takes half a second
     try:
         options.command(options)
         sys.stdout.flush()

@@ -19,6 +19,7 @@ from nmt.model.transformer import Transformer
 from nmt.text.tokeniser import Tokeniser
 
 _BLOCK = 64
+_ROUND = 8
 _GPU_STEPS_BETWEEN_WAITS = 4
 
 
@@ -90,7 +91,7 @@ class BeamSearch:
     def _log_probabilities(self, states: Tensor) -> Tensor:
         logits = linear(states, self.table)
         logits[..., self.target.size :].fill_(-torch.inf)
-        return logits.log_softmax(dim=2)
+        return torch.log_softmax(logits, dim=2, out=logits)
 
     def _advance(self, beams: _Beams, log_probabilities: Tensor, step: int) -> Tensor:
         """Extend the beams by one token, and return each new beam's parent."""
@@ -129,6 +130,9 @@ class BeamSearch:
     def _drop_done(self, beams: _Beams, cache: Cache, leavers: list[_Beams]) -> _Beams:
         """The last live rows fill the holes, so the cache copies one row for each finished sentence at most."""
         done = beams.done.cpu()
+        live = int((~done).sum())
+        # Each new shape costs the matrix library some set-up, so a few finished sentences stay to round the number up.
+        done = done & (done.cumsum(0) > (-live % _ROUND if live > _ROUND else 0))
         count = int((~done).sum())
         if count == len(done):
             return beams

@@ -4,7 +4,7 @@ import re
 import unicodedata
 
 _NUMBER = re.compile(r"\d+(?:[.,:]\d+)*")
-_LOOP = re.compile(r"(\S.{0,60}?)(?: ?\1){3,}")  # four in a row: doubling a word is ordinary Hindi and Nepali
+_LOOP = r"(\S.{0,%d}?)(?: ?\1){3,}"  # four in a row: doubling a word is ordinary Hindi and Nepali
 
 
 def faults(source: str, translation: str) -> list[str]:
@@ -18,7 +18,11 @@ def faults(source: str, translation: str) -> list[str]:
 
 
 def _loops(text: str) -> bool:
-    return any(re.search(r"[^\W\d]", match[1]) or len(match[0]) > 20 for match in _LOOP.finditer(text.casefold()))
+    text = text.casefold()
+    # Looking for a long phrase is slow, and needless unless some six characters occur again.
+    repeats = len(text) - len({text[start : start + 6] for start in range(len(text))})
+    matches = re.finditer(_LOOP % (60 if repeats >= 3 else 4), text)
+    return any(re.search(r"[^\W\d]", match[1]) or len(match[0]) > 20 for match in matches)
 
 
 def _digits(number: str) -> str:
