@@ -64,11 +64,11 @@ def open_zip(path: Path, limit: int = MAX_UNPACKED_BYTES) -> zipfile.ZipFile:
     """The declared sizes can be trusted, because zipfile reads no further than they say."""
     with reading(str(path)):
         archive = zipfile.ZipFile(path)
-    _check_unpacked(str(path), sum(member.file_size for member in archive.infolist()), path.stat().st_size, limit)
+    check_unpacked(str(path), sum(member.file_size for member in archive.infolist()), path.stat().st_size, limit)
     return archive
 
 
-def _check_unpacked(name: str, unpacked: int, packed: int, limit: int = MAX_UNPACKED_BYTES) -> None:
+def check_unpacked(name: str, unpacked: int, packed: int, limit: int = MAX_UNPACKED_BYTES) -> None:
     if unpacked > limit or unpacked >= max(_BLOCK, MAX_EXPANSION * packed):
         raise UserError(
             f"{name} unpacks to more than the limit of {limit / 1e9:g} GB, or of {MAX_EXPANSION} times its size. "
@@ -92,5 +92,5 @@ class _Bounded(io.RawIOBase):
         packed = self._file.path.stat().st_size
         if not self._file.member:
             packed = min(packed, os.lseek(self._stream.fileno(), 0, os.SEEK_CUR))
-        _check_unpacked(str(self._file), self._stream.tell(), packed)
+        check_unpacked(str(self._file), self._stream.tell(), packed)
         return self._block.readinto(buffer)

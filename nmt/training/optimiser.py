@@ -26,6 +26,7 @@ class Optimiser:
             fused=True,
             capturable=weights.values.is_cuda,
         )
+        self._adam._warned_capturable_if_run_uncaptured = True  # the step before a capture is an ordinary one
         for parameter, part in zip((matrices, vectors), parts, strict=True):
             parameter.grad = weights.gradients[part]
             moments = {name: moment[part] for name, moment in self.moments.items()}

@@ -6,6 +6,7 @@ import lzma
 import zipfile
 
 import openpyxl
+import pandas
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -27,6 +28,8 @@ TEXT_FORMATS = {
     "list.json": lambda pairs: json.dumps(records(pairs), indent=2),
     "one-line.json": lambda pairs: json.dumps(records(pairs), ensure_ascii=False),
     "wrapped.json": lambda pairs: json.dumps({"version": 1, "data": records(pairs)}),
+    "columns.json": lambda pairs: pandas.DataFrame(records(pairs)).to_json(),
+    "lists.json": lambda pairs: json.dumps(dict(zip(HEADER, zip(*pairs, strict=True), strict=True))),
     "rows.json": json.dumps,
     "in-a-row.json": lambda pairs: json_lines(({"translation": item} for item in records(pairs)), indent=1),
     "flat.jsonl": lambda pairs: json_lines(records(pairs)),

@@ -8,7 +8,7 @@ from nmt.config import DataSettings
 from nmt.data.corpus import Corpus, Entry, Say, digest_files
 from nmt.data.readers.table import ROLE_NAMES, from_records
 from nmt.errors import UserError
-from nmt.text.files import MAX_UNPACKED_BYTES
+from nmt.text.files import check_unpacked
 
 _BATCH = 1000
 
@@ -20,8 +20,7 @@ def read_parquet(path: Path, data: DataSettings, say: Say) -> Iterator[Entry]:
     try:
         with ParquetFile(path) as file:
             groups = (file.metadata.row_group(index) for index in range(file.num_row_groups))
-            if sum(group.total_byte_size for group in groups) > MAX_UNPACKED_BYTES:
-                raise UserError(f"{path} unpacks to more than the limit of {MAX_UNPACKED_BYTES / 1e9:g} GB. Split it.")
+            check_unpacked(str(path), sum(group.total_byte_size for group in groups), path.stat().st_size)
             yield from _entries(str(path), file.iter_batches(_BATCH), data, say)
     except (pyarrow.ArrowException, OSError, UnicodeError) as error:
         raise UserError(f"cannot read {path} as Parquet: {error}. Check that the file is whole.") from error

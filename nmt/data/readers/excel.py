@@ -16,6 +16,7 @@ from nmt.errors import UserError
 from nmt.text.files import open_zip
 
 MAX_WORKBOOK_BYTES = 10**9  # unpacked; a workbook's strings are all held in memory
+_MOST_ROWS = 2**20  # as in Excel
 
 
 def read_workbook(path: Path, wanted: str | None, data: DataSettings, role: str, say: Say) -> Iterator[Entry]:
@@ -55,6 +56,8 @@ def _rows(sheet: Any, name: str) -> Iterator[Row]:
             group = [(n, [checked_cell(_shown(cell), name, "row", n) for cell in row]) for n, row in islice(rows, 100)]
         if not group:
             return
+        if group[0][0] > _MOST_ROWS:  # openpyxl makes up every empty row before the one that a file names
+            raise UserError(f"{name} goes past the limit of {_MOST_ROWS:,} rows in a sheet. Save it again, as CSV.")
         yield from group
 
 
@@ -66,7 +69,8 @@ def _shown(cell: Any) -> str:
         case None:
             return ""
         case str():
-            return str(unescape(value)).encode(errors="replace").decode() if "_x" in value else value
+            # Excel escapes some characters as _x000D_, in UTF-16 units.
+            return str(unescape(value)).encode("utf-16", "surrogatepass").decode("utf-16", "replace")
         case bool():
             return str(value).upper()
         case int() | float() if cell.number_format.endswith("%"):

@@ -12,9 +12,13 @@ from nmt.errors import UserError
 from nmt.text.files import File
 from nmt.text.lines import decode
 
+_REMEDY = "Save it with one flat record for each pair"
+
 
 def read_json_records(file: File, data: DataSettings, say: Say) -> Iterator[Entry]:
-    head, records = look_ahead(_Builder(file).records(data.encoding), 1)
+    head, records = look_ahead(_Builder(file).records(data.encoding), 2)
+    if len(head) == 1 and (by_row := _transposed(head[0][1])):
+        return from_records(str(file), "record", enumerate(by_row, 1), data, say)
     kind = list if head and isinstance(head[0][1], list) else dict
 
     def alike() -> Iterator[tuple[int, Any]]:
@@ -27,6 +31,17 @@ def read_json_records(file: File, data: DataSettings, say: Say) -> Iterator[Entr
         return from_records(str(file), "line", alike(), data, say)
     rows = ((n, [checked_cell(as_text(cell) or "", str(file), "line", n) for cell in row]) for n, row in alike())
     return from_rows(str(file), "row", rows, data, say)
+
+
+def _transposed(table: Any) -> list[dict[str, Any]]:
+    """The records of a table that is stored by column, as pandas does by default; nothing for anything else."""
+    columns = list(table.values()) if isinstance(table, dict) else []
+    if len(columns) < 2 or not all(isinstance(column, list | dict) for column in columns):
+        return []
+    keys = [list(column) if isinstance(column, dict) else list(range(len(column))) for column in columns]
+    if any(own != keys[0] for own in keys) or not all(str(key).isdecimal() for key in keys[0]):
+        return []
+    return [{name: column[key] for name, column in table.items()} for key in keys[0]]
 
 
 class _Builder:
@@ -46,7 +61,7 @@ class _Builder:
                 for line, text in decode(stream, str(self.file), encoding, 2**16):
                     self.line = line
                     if (size := size + len(text)) > MAX_RECORD:
-                        raise self._error(f"a record is over the limit of {MAX_RECORD:,} characters. Store a pair each")
+                        raise self._error(f"a record is over the limit of {MAX_RECORD:,} characters. {_REMEDY}")
                     if text := text.lstrip("\ufeff"):
                         parser.send(text.encode())
                     for event, value in events:
@@ -75,7 +90,7 @@ class _Builder:
         if starts := event in ("start_map", "start_array"):
             value = {} if event == "start_map" else []
             if len(stack) == MAX_DEPTH:
-                raise self._error(f"nested deeper than the limit of {MAX_DEPTH}. Store a flat list of pairs")
+                raise self._error(f"nested deeper than the limit of {MAX_DEPTH}. {_REMEDY}")
             outer_list = len(stack) == 1 or (len(stack) == 2 and isinstance(stack[0], dict) and self._key == "data")
             if outer_list and stack[-1] == [] and self._holder is None:
                 self._holder = stack[-1]
