@@ -18,7 +18,7 @@ test-older: .venv-older/.installed
 
 .venv-older/.installed: setup.cfg constraints.txt constraints-older.txt
 	$(PYTHON) -m venv .venv-older
-	.venv-older/bin/pip install -q -c constraints.txt -c constraints-older.txt -e '.[dev,ctranslate2,transformers]'
+	.venv-older/bin/pip install -q -c constraints.txt -c constraints-older.txt -e '.[dev,ctranslate2,serve,transformers]'
 	touch $@
 
 $(BIN)/pip:
@@ -29,5 +29,5 @@ $(BIN)/pip:
 	touch $@
 
 .venv/.installed-dev: setup.cfg constraints.txt | $(BIN)/pip
-	$(BIN)/pip install -q -c constraints.txt -e '.[dev,ctranslate2,transformers]'
+	$(BIN)/pip install -q -c constraints.txt -e '.[dev,ctranslate2,serve,transformers]'
 	touch $@ .venv/.installed

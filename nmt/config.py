@@ -18,9 +18,22 @@ Share = Annotated[float, Ge(0), Lt(1)]
 Positive = Annotated[float, Gt(0), Le(1e6)]
 NonNegative = Annotated[float, Ge(0), Le(1e6)]
 VocabSize = Annotated[int, Ge(8), Le(1_000_000)]
-Corpora = str | tuple[str, ...] | None
 Metric = Literal["loss", "bleu", "chrf"]
 BleuTokeniser = Literal["intl", "13a", "none", "char", "zh"]
+
+
+@dataclass(frozen=True)
+class Listed:
+    """A corpus in a list, with its own options."""
+
+    path: str
+    weight: Annotated[float, Gt(0), Le(1000)] = 1.0
+    tag: str | None = None
+    target_lang: str | None = None
+    licence: str | None = None
+
+
+Corpora = str | tuple[str | Listed, ...] | None
 
 
 @dataclass(frozen=True)
@@ -30,6 +43,7 @@ class RunSettings:
     max_time: str | None = None
     threads: Annotated[int, Ge(1), Le(1024)] | None = None
     init_from: str | None = None
+    transfer_from: str | None = None
     resume_from: str | None = None
 
 
@@ -37,6 +51,7 @@ class RunSettings:
 class DataSettings:
     source_lang: str = "en"
     target_lang: str = "hi"
+    reverse: bool = False
     train: Corpora = None
     dev: Corpora = None
     test: Corpora = None
@@ -55,7 +70,23 @@ class DataSettings:
 
     @property
     def languages(self) -> tuple[str, str]:
+        """As a corpus is read."""
         return self.source_lang, self.target_lang
+
+    @property
+    def direction(self) -> tuple[str, str]:
+        """As the model translates."""
+        return (self.target_lang, self.source_lang) if self.reverse else self.languages
+
+    def of(self, corpus: Listed) -> "DataSettings":
+        """The settings that one corpus is read with."""
+        return replace(self, target_lang=corpus.target_lang or self.target_lang)
+
+    @property
+    def tags(self) -> dict[str, str]:
+        """The language that each training tag asks for, with "" for no tag; empty if no corpus has a tag."""
+        tags = {one.tag or "": self.of(one).direction[1] for one in listed(self.train)}
+        return tags if any(tags) else {}
 
 
 @dataclass(frozen=True)
@@ -79,6 +110,7 @@ class ModelSettings:
     encoder_layers: Annotated[int, Ge(1), Le(128)] = 6
     decoder_layers: Annotated[int, Ge(1), Le(128)] = 6
     norm: Literal["pre", "post"] = "pre"
+    activation: Literal["relu", "gelu"] = "relu"
     tie: Literal["all", "target", "none"] = "all"
     init: Literal["xavier", "scaled"] = "scaled"
     dropout: Share = 0.1
@@ -100,6 +132,7 @@ class TrainSettings:
     update_sentences: Count | None = None
     micro_tokens: Count | None = None
     label_smoothing: Share = 0.1
+    rdrop: Annotated[float, Ge(0), Le(20)] = 0.0
     clip_norm: NonNegative = 1.0
     precision: Literal["auto", "fp32", "fp16", "bf16"] = "auto"
     cuda_graphs: bool = True
@@ -109,10 +142,12 @@ class TrainSettings:
 
 @dataclass(frozen=True)
 class OptimizerSettings:
+    kind: Literal["adamw", "muon"] = "adamw"
     beta1: Share = 0.9
     beta2: Share = 0.98
     eps: Positive = 1e-9
     weight_decay: NonNegative = 0.0
+    moving_average: Share = 0.0
 
 
 @dataclass(frozen=True)
@@ -121,6 +156,7 @@ class ScheduleSettings:
     warmup: Count = 4000
     peak: Positive | None = None
     end: Count | None = None
+    budget: str | None = None
 
 
 @dataclass(frozen=True)
@@ -129,6 +165,7 @@ class ValidateSettings:
     metric: Metric = "chrf"
     patience: Count | None = None
     sample: Count | None = None
+    tune_length_penalty: bool = False
 
 
 @dataclass(frozen=True)
@@ -155,6 +192,7 @@ class LogSettings:
     every: Count = 100
     wandb: Literal["auto", "offline", "off"] = "auto"
     project: str = "anuvad-nmt"
+    artifact: bool = False
 
 
 @dataclass(frozen=True)
@@ -184,8 +222,9 @@ class Config:
         return config
 
 
-def corpus_names(value: Corpora) -> tuple[str, ...]:
-    return (value,) if isinstance(value, str) else tuple(value or ())
+def listed(value: Corpora) -> list[Listed]:
+    members = (value,) if isinstance(value, str) else value or ()
+    return [Listed(member) if isinstance(member, str) else member for member in members]
 
 
 def parse_duration(text: str, key: str = "run.max_time") -> float:

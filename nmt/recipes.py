@@ -3,15 +3,17 @@
 import difflib
 import json
 import os
+import re
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
 import yaml
 from pydantic import TypeAdapter, ValidationError
 
-from nmt.config import Config, corpus_names, parse_duration, parse_size
+from nmt.config import Config, Listed, listed
+from nmt.consistency import check_together
 from nmt.errors import UserError
 from nmt.text.lines import read_lines
 
@@ -20,7 +22,7 @@ _TYPES: dict[str, Any] = {
     for section in fields(Config)
     for key in fields(getattr(Config(), section.name))
 }
-_PATHS = ("dir", "init_from", "resume_from", "train", "dev", "test", "cache_dir", "model", "target_model")
+_PATHS = ("dir", "_from", "train", "dev", "test", "model")  # how the name of a setting that holds a path ends
 _CORPORA = ("data.train", "data.dev", "data.test")
 _MAX_BYTES = 1_000_000
 _NULLS = ("", "~", "null", "Null", "NULL", "None")
@@ -36,7 +38,7 @@ def shipped_recipes() -> dict[str, Path]:
 def load_config(config: str | os.PathLike[str] = "demo", overrides: Iterable[str] | Mapping[str, Any] = ()) -> Config:
     """Read a YAML file or a shipped recipe, then apply overrides: `key=value` strings, or a mapping of dotted keys."""
     path = _locate(os.fspath(config))
-    values = {"run.dir": f"runs/{path.stem}", **read_settings(path)}
+    values = read_settings(path)
     if isinstance(overrides, Mapping):
         overrides = [f"{key}={_as_typed(value)}" for key, value in overrides.items()]
     given = {}
@@ -46,16 +48,24 @@ def load_config(config: str | os.PathLike[str] = "demo", overrides: Iterable[str
             raise UserError(f"'{override}' is not a setting. Write key=value, such as train.max_updates=1000.")
         given[key.strip()] = parse_setting(key.strip(), text.strip())
     own_corpus = values.get("data.train")
-    if own_corpus not in corpus_names(given.get("data.train", own_corpus)):
+    if own_corpus not in [corpus.path for corpus in listed(given.get("data.train", own_corpus))]:
         # Dev and test sets that are splits of the recipe's own corpus go with it.
         values |= {key: None for key in ("data.dev", "data.test") if values.get(key) == own_corpus}
-    result = Config().updated(values | given)
-    _check_together(result)
+    values |= given
+    result = Config().updated({"run.dir": f"runs/{path.stem}" + "_reverse" * values.get("data.reverse", 0)} | values)
+    if trial := sweep_trial():
+        result = result.updated({"run.dir": os.path.join(result.run.dir, trial)})
+    check_together(result)
     return result
 
 
+def sweep_trial() -> str | None:
+    """Under `wandb agent`, the id of this trial, which needs a folder of its own."""
+    return os.environ.get("WANDB_RUN_ID") if os.environ.get("WANDB_SWEEP_ID") else None
+
+
 def _as_typed(value: Any) -> str:
-    return json.dumps([*map(str, value)], ensure_ascii=False) if isinstance(value, list | tuple) else str(value)
+    return json.dumps(value, ensure_ascii=False, default=str) if isinstance(value, list | tuple) else str(value)
 
 
 def _locate(name: str) -> Path:
@@ -97,13 +107,36 @@ def _compose(text: str, name: str) -> Any:
         raise UserError(f"{name} is not valid YAML. Correct it, and indent with spaces: {detail}") from error
 
 
-def _corpus_list(key: str, node: yaml.Node, where: str) -> tuple[str, ...] | None:
+def _corpus_list(key: str, node: yaml.Node, where: str) -> tuple[str | Listed, ...] | None:
     _require_known(key, where)
     if key not in _CORPORA:
         raise UserError(f"{where}{key} takes one value, not a list or a section.")
-    if not all(isinstance(member, yaml.ScalarNode) for member in node.value):
-        raise UserError(f"{where}{key} takes one name, or a list of names such as [first.csv,second.tmx].")
-    return tuple(os.path.expanduser(member.value) for member in node.value) or None
+    members = node.value if isinstance(node, yaml.SequenceNode) else [node]
+    return tuple(_corpus(member, f"{where}{key}") for member in members) or None
+
+
+def _corpus(node: yaml.Node, where: str) -> str | Listed:
+    if isinstance(node, yaml.ScalarNode):
+        return os.path.expanduser(node.value)
+    known = [option.name for option in fields(Listed)]
+    if not isinstance(node, yaml.MappingNode) or not all(
+        name.value in known and isinstance(value, yaml.ScalarNode) for name, value in node.value
+    ):
+        raise UserError(
+            f"{where} takes one name, or a list of names such as [first.csv, {{path: second.tmx, weight: 2}}], "
+            f"with a space after each colon. The options are {', '.join(known)}."
+        )
+    options = {name.value: value.value for name, value in node.value if value.value not in _NULLS}
+    if not re.fullmatch(r"[\w-]{1,32}", options.get("tag", "none")):
+        raise UserError(
+            f"{where}: the tag '{options['tag']}' is not allowed. Use up to 32 letters or digits, as in bt."
+        )
+    try:
+        corpus = TypeAdapter(Listed).validate_python(options)
+    except ValidationError as error:
+        name, reason = error.errors()[0]["loc"][0], error.errors()[0]["msg"].replace("Input", "It")
+        raise UserError(f"{where}: a corpus has {name}: {options.get(name, 'null')}. {reason}.") from error
+    return replace(corpus, path=os.path.expanduser(corpus.path))
 
 
 def _leaves(mapping: yaml.MappingNode, prefix: str = "") -> Iterator[tuple[str, yaml.Node]]:
@@ -124,51 +157,11 @@ def _require_known(key: str, where: str) -> None:
 def parse_setting(key: str, text: str, where: str = "") -> Any:
     """Convert text by the setting's own type. YAML's guesses would make Norwegian, `no`, a boolean."""
     _require_known(key, where)
-    if key in _CORPORA and text.startswith("[") and text.endswith("]"):
+    if key in _CORPORA and text[:1] + text[-1:] in ("[]", "{}"):
         return _corpus_list(key, _compose(text, key), where)
     try:
         value = TypeAdapter(_TYPES[key]).validate_python(None if text in _NULLS else text)
     except ValidationError as error:
         reasons = ", or ".join(problem["msg"].removeprefix("Input should be ") for problem in error.errors())
         raise UserError(f"{where}{key}={text} is not allowed. It should be {reasons}.") from error
-    return os.path.expanduser(value) if value and key.split(".")[1] in _PATHS else value
-
-
-def _check_together(config: Config) -> None:
-    """Rules that span several settings."""
-    data, tokenizer, model, train = config.data, config.tokenizer, config.model, config.train
-    parse_size(config.checkpoint.shard_size)
-    for key in ("run.max_time", "checkpoint.every_time"):
-        if (duration := config.flat()[key]) is not None:
-            parse_duration(duration, key)
-    try:
-        "".encode(data.encoding)
-    except (LookupError, ValueError) as error:
-        raise UserError(f"data.encoding={data.encoding} is not an encoding. Try utf-8, utf-16 or cp1252.") from error
-    faults = {
-        "data.train is not set. Give a prefix such as corpus/train, a table, or hf:NAME.": data.train is None,
-        f"data.source_lang and data.target_lang are both {data.source_lang}. Give each side its own code.": (
-            data.source_lang == data.target_lang
-        ),
-        f"model.width={model.width} must be even and a multiple of model.heads={model.heads}. Change one of them.": (
-            model.width % model.heads or model.width % 2
-        ),
-        "model.tie=all needs one vocabulary. Set tokenizer.shared=true, or model.tie=target.": (
-            model.tie == "all" and not tokenizer.shared
-        ),
-        "tokenizer.target_model and tokenizer.target_vocab_size need tokenizer.shared=false. Set it, or clear them.": (
-            tokenizer.shared and (tokenizer.target_model or tokenizer.target_vocab_size)
-        ),
-        "train.update_sentences caps bucketed batches only. Clear it, or set train.sampler=bucketed.": (
-            train.sampler == "packed" and train.update_sentences
-        ),
-        "schedule.kind=linear needs to know when to end. Set schedule.end, train.max_epochs or train.max_updates.": (
-            config.schedule.kind == "linear" and not (config.schedule.end or train.max_epochs or train.max_updates)
-        ),
-        f"schedule.end={config.schedule.end} must come after schedule.warmup={config.schedule.warmup}. Change one.": (
-            config.schedule.kind == "linear" and config.schedule.end and config.schedule.end <= config.schedule.warmup
-        ),
-    }
-    for message, broken in faults.items():
-        if broken:
-            raise UserError(message)
+    return os.path.expanduser(value) if value and key.endswith(_PATHS) else value

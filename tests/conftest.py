@@ -1,5 +1,6 @@
 import logging
 import os
+import shutil
 import tempfile
 from collections import namedtuple
 from pathlib import Path
@@ -91,3 +92,24 @@ def real_data():
     if not Path(os.environ.get("NMT_TEST_DATA", "/nonexistent")).is_dir():
         pytest.skip("NMT_TEST_DATA does not name a folder of real corpora")
     return Path(os.environ["NMT_TEST_DATA"])
+
+
+@pytest.fixture(scope="session")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    if not (path := shutil.which("chromium") or shutil.which("chromium-browser")):
+        pytest.skip("no browser; on Debian: apt-get install chromium fonts-noto-core")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path)
+
+
+@pytest.fixture
+def page(browser):
+    """A tab. A script's error or an alert fails the test."""
+    with browser.new_page() as page:
+        faults = []
+        page.on("pageerror", lambda error: faults.append(error))
+        page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
+        yield page
+        assert not faults

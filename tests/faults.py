@@ -5,6 +5,7 @@ import os
 import resource
 import signal
 import time
+from types import SimpleNamespace
 
 import torch
 
@@ -58,6 +59,19 @@ def signal_at(rank, update, number):
         call(step, rows, now, rate)
 
     Step.__call__ = signalling
+
+
+def steady_clock(stop, seconds=1):
+    """An update takes `seconds` on the loop's clock, and the first takes five. A signal comes during update `stop`."""
+    call, now = Step.__call__, [1.0]
+
+    def timed(step, rows, number, rate):
+        now[0] += 5 if number == 1 else seconds
+        call(step, rows, number, rate)
+
+    Step.__call__ = timed
+    nmt.training.meter.time = nmt.training.loop.time = SimpleNamespace(monotonic=lambda: now[0])
+    signal_at(0, stop, signal.SIGTERM)
 
 
 def half_precision():

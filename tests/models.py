@@ -4,7 +4,8 @@ from functools import cache
 
 import torch
 
-from nmt.checkpoints.folder import ModelInfo, SavedModel
+from nmt.checkpoints.folder import SavedModel
+from nmt.checkpoints.info import ModelInfo
 from nmt.config import DecodeSettings, ModelSettings, TokenizerSettings
 from nmt.data.demo import demo_corpus
 from nmt.data.store import Sentences, TokenStore

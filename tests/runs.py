@@ -9,7 +9,7 @@ import pytest
 from ranks import Ranks, free_port
 
 from nmt.checkpoints.retention import checkpoint_folders
-from nmt.training.tracking import read_metrics
+from nmt.training.records import read_metrics
 
 ROOT = Path(__file__).parents[1]
 STORED_RUN = ROOT / "tests/stored/format-1"
@@ -19,6 +19,7 @@ TINY = (
     *("schedule.warmup=10", "log.every=1", "log.wandb=off", "checkpoint.every=4", "decode.beam=1"),
     *("decode.max_length=8", "data.max_length=62", "run.threads=1"),
 )
+METHODS = "optimizer.kind=muon", "optimizer.moving_average=0.9", "train.rdrop=2.5"
 
 
 def write_parallel(prefix, pairs, languages=("en", "hi")):

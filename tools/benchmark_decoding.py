@@ -25,6 +25,7 @@ def compare(options: argparse.Namespace, folder: Path) -> None:
     commands = {"nmt": [*nmt, "translate", options.model, "-i", source, "--beam", str(options.beam)]}
     for peer in options.peers.split(","):
         run_measured([*nmt, "export", options.model, "--format", peer, "-o", folder / peer])
+        model.tokenisers.save(folder / peer)  # both peers get SentencePiece itself, which is the fastest
         limits = str(options.beam), str(model.info.decode.max_length), best_device().type
         commands[peer] = [sys.executable, PEERS, peer, folder / peer, source, *limits]
     results: dict[str, list[dict[str, float]]] = {name: [] for name in commands}

@@ -14,7 +14,7 @@ from typing import Any
 
 from ranks import Ranks
 
-from nmt.training.tracking import read_metrics
+from nmt.training.records import read_metrics
 
 SETTINGS = (
     *("tokenizer.vocab_size=500", "model.width=32", "model.feed_forward=64", "model.dropout=0.1"),

@@ -4,33 +4,16 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from pydantic import TypeAdapter, ValidationError
 from torch import Tensor
 
+from nmt.checkpoints.info import INFO_FILE, ModelInfo, read_info
 from nmt.checkpoints.shards import read_shards, verify_checksums, write_checksums, write_shards
-from nmt.config import DecodeSettings, Length, ModelSettings
 from nmt.errors import UserError
 from nmt.model.transformer import Transformer
-from nmt.storage import read_json, write_json
+from nmt.storage import write_json
 from nmt.text.tokeniser import Tokenisers
 
-INFO_FILE = "config.json"
 TRAINING_STATE = "training"  # the start of the name of every file that translating does not need
-
-
-@dataclass(frozen=True)
-class ModelInfo:
-    """What config.json holds."""
-
-    model: ModelSettings
-    decode: DecodeSettings
-    source_lang: str
-    target_lang: str
-    source_bos: bool
-    max_source_length: Length  # the longest source seen in training; longer ones are cut into parts
-    steps: tuple[int, ...] = ()  # the update that these weights are from or, for an average, the updates
-    scheduled: bool = False  # saved because checkpoint.every came round
-    merit: float | None = None  # the run's dev metric, signed so that higher is better
 
 
 @dataclass(frozen=True)
@@ -59,11 +42,3 @@ class SavedModel:
         info = read_info(folder)
         verify_checksums(folder, skip=TRAINING_STATE)
         return cls(info, Tokenisers.load(folder, info.source_bos), dict(read_shards(folder, "model")))
-
-
-def read_info(folder: Path) -> ModelInfo:
-    try:
-        return TypeAdapter(ModelInfo).validate_python(read_json(folder / INFO_FILE))
-    except ValidationError as error:
-        where = ".".join(map(str, error.errors()[0]["loc"]))
-        raise UserError(f"{folder / INFO_FILE} has no valid {where}. Restore the file from a copy.") from error

@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from nmt.checkpoints.folder import INFO_FILE, read_info
+from nmt.checkpoints.info import INFO_FILE, read_info
 from nmt.errors import UserError
 from nmt.storage import remove_folder
 

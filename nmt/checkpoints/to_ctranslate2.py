@@ -6,14 +6,27 @@ from typing import Any
 from torch import nn
 
 from nmt.checkpoints.folder import SavedModel
+from nmt.config import DecodeSettings
+
+IMPORTS = "import ctranslate2\nfrom sentencepiece import SentencePieceProcessor"
 
 
-def write(saved: SavedModel, folder: Path) -> None:
-    from ctranslate2.specs import TransformerSpec
+def example(decode: DecodeSettings) -> str:
+    options = f"beam_size={decode.beam}, length_penalty={decode.length_penalty}"
+    return f"""\
+source, target = (SentencePieceProcessor(f"{{folder}}/{{side}}.model") for side in ("source", "target"))
+translator = ctranslate2.Translator(folder)
+(result,) = translator.translate_batch([source.encode(text, out_type=str)], {options})
+print(target.decode(result.hypotheses[0]))"""
+
+
+def write(saved: SavedModel, folder: Path, int8: bool) -> None:
+    from ctranslate2.specs import Activation, TransformerSpec
 
     model, settings = saved.build().requires_grad_(False), saved.info.model
     layers = settings.encoder_layers, settings.decoder_layers
-    spec = TransformerSpec.from_config(layers, settings.heads, pre_norm=settings.norm == "pre")
+    activation = Activation[settings.activation.upper()]
+    spec = TransformerSpec.from_config(layers, settings.heads, pre_norm=settings.norm == "pre", activation=activation)
     spec.encoder.embeddings[0].weight = model.source_table.numpy()
     spec.decoder.embeddings.weight = model.embedding.numpy()
     spec.decoder.projection.weight = model.output_table.numpy()
@@ -43,8 +56,9 @@ def write(saved: SavedModel, folder: Path) -> None:
     spec.config.add_source_bos, spec.config.add_source_eos = saved.info.source_bos, True
     spec.config.layer_norm_epsilon = model.encoder[0].feed_forward.norm.eps
     spec.validate()
-    spec.optimize(quantization=None)
+    spec.optimize(quantization="int8" if int8 else None)
     spec.save(str(folder))
+    saved.tokenisers.save(folder)
 
 
 def _copy(spec: Any, linears: list[Any], residual: Any, *names: str) -> None:

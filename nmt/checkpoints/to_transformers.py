@@ -8,8 +8,15 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from nmt.checkpoints import to_tokenizer
 from nmt.checkpoints.folder import SavedModel
 from nmt.config import MAX_POSITIONS
+
+IMPORTS = "from transformers import AutoModelForSeq2SeqLM, AutoTokenizer"
+EXAMPLE = """\
+tokenizer, model = AutoTokenizer.from_pretrained(folder), AutoModelForSeq2SeqLM.from_pretrained(folder)
+(tokens,) = model.generate(**tokenizer(text, return_tensors="pt"))
+print(tokenizer.decode(tokens, skip_special_tokens=True))"""
 
 _NAMES = {
     "self_attention.block.query_key_value": ("self_attn.q_proj", "self_attn.k_proj", "self_attn.v_proj"),
@@ -54,6 +61,7 @@ def write(saved: SavedModel, folder: Path) -> None:
     )
     transformers.logging.disable_progress_bar()
     model.save_pretrained(folder)
+    to_tokenizer.write(saved, folder)
 
 
 def _shape(saved: SavedModel, vocabulary: int) -> dict[str, Any]:
@@ -67,7 +75,7 @@ def _shape(saved: SavedModel, vocabulary: int) -> dict[str, Any]:
         "decoder_attention_heads": settings.heads,
         "encoder_ffn_dim": settings.feed_forward,
         "decoder_ffn_dim": settings.feed_forward,
-        "activation_function": "relu",
+        "activation_function": settings.activation,
         "scale_embedding": True,
         "max_position_embeddings": MAX_POSITIONS,
         "tie_word_embeddings": settings.tie == "all",
@@ -79,7 +87,7 @@ def _shape(saved: SavedModel, vocabulary: int) -> dict[str, Any]:
         "eos_token_id": target.eos,
         "decoder_start_token_id": target.bos,
         "forced_eos_token_id": None,
-        "add_source_bos": saved.info.source_bos,  # for the reader: transformers leaves framing to its caller
+        "add_source_bos": saved.info.source_bos,  # for a reader who does not use the exported tokeniser
     }
 
 

@@ -8,13 +8,14 @@ from pathlib import Path
 
 import numpy as np
 
-from nmt.config import MAX_POSITIONS, Config, TokenizerSettings
+from nmt.config import MAX_POSITIONS, Config
 from nmt.data.cleaning import Cleaner
 from nmt.data.corpus import Corpus, Pair, digest_files
 from nmt.data.report import EXAMPLES, Report, SideFigures
 from nmt.data.store import TokenStore, write_store
 from nmt.errors import UserError
 from nmt.messages import log
+from nmt.text.tags import marker
 from nmt.text.tokeniser import Tokeniser, Tokenisers
 
 Given = tuple[Tokeniser | None, Tokeniser | None]  # the source's and the target's, where they need no training
@@ -52,13 +53,14 @@ def build(
     _write_pairs(folder / "test.tsv", test)
 
     sampled = training & (lots < report.held_out + config.tokenizer.sample)
-    tokenisers = _complete_tokenisers(given, text, sampled, config.tokenizer)
+    tokenisers = _complete_tokenisers(given, text, sampled, config)
     tokenisers.save(folder)
 
     log.info("Encoding")
     too_long, pairs = training.copy(), compress(read_pairs(text), training)
     too_long[training] = ~write_store(folder / "train", pairs, tokenisers, data.max_length)
     report.kept = int(training.sum() - too_long.sum())
+    report.kept_by_corpus = np.bincount(np.array(places)[::2][training & ~too_long], minlength=len(corpora)).tolist()
     if not report.kept:
         raise UserError(f"every pair in {names} is over data.max_length={data.max_length} tokens. Raise it.")
     if not write_store(folder / "dev", dev, tokenisers, MAX_POSITIONS - 2).any():
@@ -68,7 +70,7 @@ def build(
         report.remove("too_long", corpora[places[2 * index]], places[2 * index + 1], *pair)
     report.removed["too_long"] += int(too_long.sum()) - len(shown)
     sample = list(compress(read_pairs(text), lots < 5000))
-    report.sides = list(_describe(TokenStore.open(folder / "train"), sample, tokenisers, data.languages))
+    report.sides = list(_describe(TokenStore.open(folder / "train"), sample, tokenisers, data.direction))
 
     digest = digest_files([text, folder / "dev.tsv"])
     text.unlink()
@@ -84,20 +86,22 @@ def _describe(store: TokenStore, sample: list[Pair], tokenisers: Tokenisers, lan
         yield SideFigures(languages[side], tokeniser.size, round(pieces / words, 3), spread)
 
 
-def _complete_tokenisers(given: Given, text: Path, sampled: np.ndarray, settings: TokenizerSettings) -> Tokenisers:
+def _complete_tokenisers(given: Given, text: Path, sampled: np.ndarray, config: Config) -> Tokenisers:
+    settings, markers = config.tokenizer, [marker(tag) for tag in config.data.tags if tag]
+
     def make(sides: slice, size: int) -> Tokeniser:
         if own := given[sides.start]:
             return own
         log.info(f"Training a {settings.kind} tokeniser of up to {size:,} pieces")
         pairs = compress(read_pairs(text), sampled)
-        return Tokeniser.train(chain.from_iterable(pair[sides] for pair in pairs), size, settings)
+        return Tokeniser.train(chain.from_iterable(pair[sides] for pair in pairs), size, settings, markers)
 
     if settings.shared:
         source = target = make(slice(0, 2), settings.vocab_size)
     else:
         sizes = (settings.vocab_size, settings.target_vocab_size or settings.vocab_size)
         with ThreadPoolExecutor() as pool:
-            source, target = pool.map(make, (slice(0, 1), slice(1, 2)), sizes)
+            source, target = pool.map(make, (slice(0, 1), slice(1, 2)), sizes[::-1] if config.data.reverse else sizes)
     return Tokenisers(source, target, settings.source_bos)
 
 

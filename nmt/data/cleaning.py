@@ -17,6 +17,7 @@ from nmt.errors import UserError
 from nmt.messages import log
 from nmt.text.lines import in_groups
 from nmt.text.normalise import normalise
+from nmt.text.tags import split_tag, with_tag
 
 MAX_CHARACTERS = 10_000  # a longer side is over-long whatever the tokeniser, and is dropped before it costs memory
 _SAMPLE, _GROUP = 2000, 10_000
@@ -29,7 +30,8 @@ class Cleaner:
 
     def __init__(self, data: DataSettings, dev: list[Pair], test: list[Pair]) -> None:
         self.data, self.dev, self.report = data, dev, Report()
-        self._reserved, self._seen = {*dev, *test}, _Seen()
+        tags, self._seen = data.tags, _Seen()
+        self._reserved = {(split_tag(source, tags)[1], target) for source, target in dev + test}
 
     def pairs(self, corpora: list[Corpus]) -> Iterator[tuple[int, int, str, str]]:
         """Each pair, after the index of its corpus and its line there."""
@@ -70,13 +72,13 @@ class Cleaner:
     def _filtered(self, corpus: Corpus) -> Iterator[Numbered]:
         whole = self._whole(corpus)
         head = list(islice(whole, _SAMPLE))
-        filters = Filters(corpus.name, [(source, target) for _, source, target in head], self.dev, self.data)
+        filters = Filters(corpus, [(source, target) for _, source, target in head], self.dev, self.data)
         self.report.warnings += filters.warnings
         for line, source, target in chain(head, whole):
             if reason := "in_dev_or_test" if (source, target) in self._reserved else filters.fault(source, target):
                 self.report.remove(reason, corpus, line, source, target)
             else:
-                yield line, source, target
+                yield line, with_tag(corpus.tag, source), target
 
     def _unique(self, corpus: Corpus, pairs: Iterator[Numbered]) -> Iterator[Numbered]:
         for group in in_groups(pairs, _GROUP):
@@ -120,7 +122,7 @@ def held_out_pairs(data: DataSettings, role: str) -> list[Pair]:
         own = [(normalise(source), normalise(target)) for _, source, target in entries if target is not None]
         if not any(source and target for source, target in own):
             raise _empty(corpus.name)
-        pairs += own
+        pairs += [(with_tag(corpus.tag, source), target) for source, target in own]
     return pairs
 
 

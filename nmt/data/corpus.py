@@ -5,11 +5,14 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
+from nmt.config import DEMO_CORPUS, Listed
 from nmt.text.files import reading
 
 Pair = tuple[str, str]
 Entry = tuple[int, str, str | None]  # its line or row, source and target; a malformed row has its text and None
 Say = Callable[[str], None]
+
+_LICENCES = {"hf:cfilt/iitb-english-hindi": "CC BY-NC 4.0", "hf:bentrevett/multi30k": "for research use"}
 
 
 @dataclass(frozen=True)
@@ -18,6 +21,18 @@ class Corpus:
     unit: str  # what an entry's number counts: line, row or record
     entries: Callable[[Say], Iterable[Entry]]  # as written, not yet normalised; says which columns it chose
     digest: Callable[[], str]  # changes when the content does, wherever it lies
+    languages: Pair = ("", "")  # `open_corpora` fills in these two
+    tag: str = ""
+
+
+def credit(corpus: Listed) -> tuple[str, str | None]:
+    """A name that may be published, so without the user's folders, and the licence where it is known."""
+    if corpus.path == DEMO_CORPUS:
+        return "the demo's synthetic corpus, from a model-written grammar", "MIT"
+    local = not corpus.path.startswith("hf:") or Path(corpus.path.removeprefix("hf:")).exists()
+    path = Path(corpus.path.removeprefix("hf:")).absolute()
+    name = f"{path.parent.name}/{path.name}" if path.name == "train" else path.name
+    return name if local else corpus.path, corpus.licence or _LICENCES.get(corpus.path)
 
 
 def digest_files(paths: Iterable[Path]) -> str:

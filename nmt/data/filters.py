@@ -4,7 +4,7 @@ from collections import Counter
 from statistics import median
 
 from nmt.config import DataSettings
-from nmt.data.corpus import Pair
+from nmt.data.corpus import Corpus, Pair
 from nmt.text.languages import Script, script_of
 
 _SHORT = 4  # letters: NA, OK, PDF and the like may stand unchanged in any language
@@ -13,11 +13,12 @@ _LEAST_SHARE = 0.15  # of letters in the language's own script: names and terms 
 
 
 class Filters:
-    def __init__(self, name: str, sample: list[Pair], dev: list[Pair], data: DataSettings) -> None:
+    def __init__(self, corpus: Corpus, sample: list[Pair], dev: list[Pair], data: DataSettings) -> None:
         self.data, self.warnings = data, list[str]()
+        name, languages = corpus.name, corpus.languages
         # Some languages take three times as many characters as others, so a ratio is judged against the usual one.
         self._usual_ratio = median(_ratio(*pair) for pair in sample) if len(sample) >= 20 else 1.0
-        self._scripts = [script_of(language) for language in data.languages]
+        self._scripts = [script_of(language) for language in languages]
         sides = [[pair[side] for pair in sample] for side in (0, 1)]
         unlike = [side for side in (0, 1) if _mostly_foreign(sides[side], self._scripts[side])]
         if unlike:
@@ -26,14 +27,14 @@ class Filters:
             swapped = min(len(sample), len(dev)) >= 20 and _crosses(sample, dev)
         if swapped:
             self.warnings.append(
-                f"the two sides of {name} look swapped: its {data.source_lang} side looks like "
-                f"{data.target_lang if unlike else 'the target of the dev set'}. Check the files' names or the header."
+                f"the two sides of {name} look swapped: its {languages[0]} side looks like "
+                f"{languages[1] if unlike else 'the target of the dev set'}. Check the files' names or the header."
             )
         for side in unlike:
             self._scripts[side] = None  # the filter would remove the whole corpus
             if not swapped:
                 self.warnings.append(
-                    f"most of the {data.languages[side]} side of {name} is not in that language's usual script. "
+                    f"most of the {languages[side]} side of {name} is not in that language's usual script. "
                     "Check the language's code; one such as hi-Latn names another script."
                 )
 

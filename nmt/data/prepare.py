@@ -8,7 +8,7 @@ from pathlib import Path
 from filelock import FileLock
 from pydantic import TypeAdapter
 
-from nmt.config import Config, TokenizerSettings
+from nmt.config import Config, listed
 from nmt.data.build import Given, build, read_pairs
 from nmt.data.cleaning import held_out_pairs
 from nmt.data.corpus import Pair
@@ -26,7 +26,7 @@ _PLACES = ("train", "dev", "test", "cache_dir", "on_device")  # where data lies 
 @dataclass(frozen=True)
 class Prepared:
     folder: Path
-    digest: str  # of the cleaned train and dev text: what a resumed run must find unchanged
+    digest: str  # of the cleaned train and dev text, and the weights: what a resumed run must find unchanged
     report: Report
     tokenisers: Tokenisers
     train: TokenStore
@@ -48,7 +48,7 @@ def fill_cache(config: Config, tokenisers: Tokenisers | None = None) -> Path:
     cache = Path(data.cache_dir or Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "anuvad-nmt"))
     shaping = (
         FORMAT_VERSION,
-        ([corpus.digest() for corpus in train], dev, test),
+        ([(corpus.digest(), corpus.tag, corpus.languages) for corpus in train], dev, test),
         {key: value for key, value in asdict(data).items() if key not in _PLACES},
         {key: value for key, value in asdict(config.tokenizer).items() if not key.endswith("model")},
     )
@@ -61,7 +61,7 @@ def fill_cache(config: Config, tokenisers: Tokenisers | None = None) -> Path:
     trained = folder_for(None, None)
     if tokenisers and trained.is_dir() and tokenisers.same_as(Tokenisers.load(trained, tokenisers.source_bos)):
         return trained
-    given = (tokenisers.source, tokenisers.target) if tokenisers else _own_tokenisers(config.tokenizer)
+    given = (tokenisers.source, tokenisers.target) if tokenisers else _own_tokenisers(config)
     folder = folder_for(*given)
     if not folder.is_dir():
         try:
@@ -83,19 +83,27 @@ def _open(folder: Path, config: Config) -> Prepared:
         record = read_json(folder / "prepared.json")
         if record["sizes"] != _sizes(folder):
             raise ValueError("files are missing or cut short")
-        report = TypeAdapter(Report).validate_python(read_json(folder / REPORT_FILE))
+        report = read_report(folder)
     except (ValueError, UserError) as error:
         raise UserError(f"the prepared data in {folder} is damaged. Delete that folder and run again.") from error
+    weights = [corpus.weight for corpus in listed(config.data.train)]
     return Prepared(
         folder,
-        record["digest"],
+        record["digest"] + ("" if set(weights) == {1} else f" {weights} {report.kept_by_corpus}"),
         report,
         Tokenisers.load(folder, config.tokenizer.source_bos),
-        TokenStore.open(folder / "train"),
+        TokenStore.open(folder / "train", report.kept_by_corpus),
         TokenStore.open(folder / "dev"),
         list(read_pairs(folder / "dev.tsv")),
         list(read_pairs(folder / "test.tsv")),
     )
+
+
+def read_report(folder: Path) -> Report:
+    try:
+        return TypeAdapter(Report).validate_python(read_json(folder / REPORT_FILE))
+    except ValueError as error:
+        raise UserError(f"{folder / REPORT_FILE} is damaged. Delete it: the next start writes it again.") from error
 
 
 def _sizes(folder: Path) -> list[int]:
@@ -103,7 +111,8 @@ def _sizes(folder: Path) -> list[int]:
     return [path.stat().st_size for pattern in patterns for path in sorted(folder.glob(pattern))]
 
 
-def _own_tokenisers(settings: TokenizerSettings) -> Given:
+def _own_tokenisers(config: Config) -> Given:
+    settings = config.tokenizer
     source = Tokeniser.load(Path(settings.model)) if settings.model else None
     target = Tokeniser.load(Path(settings.target_model)) if settings.target_model else None
-    return source, source if settings.shared else target
+    return (source, source) if settings.shared else (target, source) if config.data.reverse else (source, target)

@@ -40,6 +40,7 @@ class SideFigures:
 class Report:
     read: int = 0
     kept: int = 0
+    kept_by_corpus: list[int] = field(default_factory=list)
     held_out: int = 0
     removed: dict[str, int] = field(default_factory=lambda: dict.fromkeys(FILTERS, 0))
     examples: dict[str, list[Example]] = field(default_factory=dict)
@@ -61,6 +62,8 @@ class Report:
 
     def __str__(self) -> str:
         lines = [*self.notes, self.headline()]
+        if len(self.kept_by_corpus) > 1:
+            lines.append(f"Kept from each corpus: {'; '.join(f'{count:,}' for count in self.kept_by_corpus)}")
         for reason, (name, setting) in FILTERS.items():
             lines.append(f"{self.removed[reason]:>11,} {name}" + (f" ({setting})" if setting else ""))
             for one in self.examples.get(reason, []):

@@ -3,6 +3,7 @@
 A plan depends on the corpus, the sampler's settings, the seed and the epoch, and never on ranks or memory.
 """
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -54,14 +55,21 @@ class Sampler:
     """Token-budget updates: bucketed (one pair a row, similar lengths together) or, given `row_length`, packed."""
 
     def __init__(
-        self, store: TokenStore, tokens: int, seed: int, sentences: int | None = None, row_length: int | None = None
+        self,
+        store: TokenStore,
+        tokens: int,
+        seed: int,
+        sentences: int | None = None,
+        row_length: int | None = None,
+        weights: Sequence[float] = (),
     ) -> None:
         self.source, self.target = store.source.lengths.numpy(), store.target.lengths.numpy()
         self.tokens, self.seed, self.sentences, self.row_length = tokens, seed, sentences, row_length
+        self.corpora = list(zip(store.corpora, weights, strict=True)) if weights else [(len(store), 1.0)]
 
     def plan(self, epoch: int) -> Plan:
         rng = np.random.RandomState([self.seed, epoch])  # the one NumPy generator whose stream never changes
-        shuffled = rng.permutation(len(self.source))
+        shuffled = rng.permutation(np.concatenate(list(self._members(rng))))
         return self._packed(shuffled, self.row_length, rng) if self.row_length else self._bucketed(shuffled, rng)
 
     def update(self, plan: Plan, index: int) -> Update:
@@ -84,6 +92,14 @@ class Sampler:
         if self.row_length:
             own = np.pad(own, ((0, -len(own) % size), (0, 0)), constant_values=NO_PAIR)
         return [Rows(own[i : i + size], rows.source_width, rows.target_width) for i in range(0, len(own), size)]
+
+    def _members(self, rng: np.random.RandomState) -> Iterator[np.ndarray]:
+        """An epoch's pairs. A corpus of weight 2.5 comes twice, and a half of it, drawn anew each epoch, once more."""
+        first = 0
+        for size, weight in self.corpora:
+            own = np.arange(first, first + size)
+            yield own if weight == 1 or not size else np.resize(rng.permutation(own), max(1, round(size * weight)))
+            first += size
 
     def _bucketed(self, shuffled: np.ndarray, rng: np.random.RandomState) -> Plan:
         source, target = self.source[shuffled], self.target[shuffled]

@@ -33,15 +33,16 @@ class Sentences:
 class TokenStore:
     source: Sentences
     target: Sentences
+    corpora: tuple[int, ...] = ()  # how many pairs each gave, in order
 
     def __len__(self) -> int:
         return len(self.source.lengths)
 
     def to(self, device: torch.device) -> "TokenStore":
-        return TokenStore(self.source.to(device), self.target.to(device))
+        return TokenStore(self.source.to(device), self.target.to(device), self.corpora)
 
     @classmethod
-    def open(cls, folder: Path) -> "TokenStore":
+    def open(cls, folder: Path, corpora: Iterable[int] = ()) -> "TokenStore":
         # Copy-on-write needs no permission to write, and gives torch the writable array that it asks for.
         arrays = [torch.from_numpy(np.memmap(folder / name, "<i4", mode="c")) for name in _FILES]
         source, source_lengths, target, target_lengths = arrays
@@ -49,6 +50,7 @@ class TokenStore:
         return cls(
             Sentences(source, source_lengths.cumsum(0) - source_lengths, source_lengths),
             Sentences(target, target_lengths.cumsum(0) - target_lengths, target_lengths - 1),
+            tuple(corpora),
         )
 
 

@@ -5,8 +5,10 @@ token become finished translations, and the `beam` best that are not go on. A se
 finished translations and the best of them outscores every live beam, or when it reaches its length limit.
 """
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
+from functools import reduce
 
 import torch
 import torch.nn.functional as F
@@ -30,7 +32,7 @@ class Hypothesis:
 
 
 @dataclass
-class _Beams:
+class Beams:
     """The sentences still in the batch. Tensors are (sentences,), (sentences, beam) or (sentences, beam, steps)."""
 
     sentence: Tensor
@@ -42,17 +44,19 @@ class _Beams:
     finished_scores: Tensor
     finished_tokens: Tensor
 
-    def select(self, rows: Tensor) -> "_Beams":
-        return _Beams(*(getattr(self, field.name)[rows] for field in fields(self)))
+    def select(self, rows: Tensor) -> "Beams":
+        return Beams(*(getattr(self, field.name)[rows] for field in fields(self)))
 
 
 class BeamSearch:
-    def __init__(self, model: Transformer, target: Tokeniser, beam: int, length_penalty: float) -> None:
-        self.model, self.target, self.beam, self.length_penalty = model, target, beam, length_penalty
-        table, self.device = model.output_table.detach(), model.output_table.device
-        self.table = F.pad(table, (0, 0, 0, max(-len(table) % _BLOCK, beam * _BLOCK - len(table))))
+    """Several models are an ensemble: a piece's probability is the mean of theirs."""
+
+    def __init__(self, models: Sequence[Transformer], target: Tokeniser, beam: int, length_penalty: float) -> None:
+        self.models, self.target, self.beam, self.length_penalty = models, target, beam, length_penalty
+        self.device, self.pieces = models[0].output_table.device, max(-(-target.size // _BLOCK), beam) * _BLOCK
+        self.tables = [F.pad(model.output_table.detach(), (0, 0, 0, self.pieces - target.size)) for model in models]
         self.never_live = torch.tensor([*target.never_generated, target.eos], device=self.device)
-        self.prints = torch.ones(len(self.table), dtype=torch.bool, device=self.device)
+        self.prints = torch.ones(self.pieces, dtype=torch.bool, device=self.device)
         self.prints[target.blanks] = False
 
     @torch.inference_mode()
@@ -60,13 +64,16 @@ class BeamSearch:
         self, sources: list[list[int]], limits: list[int], check: Callable[[], None] = lambda: None
     ) -> list[list[Hypothesis]]:
         """For each framed source, its translations of at most `limit` tokens, best first. `check` may raise to stop."""
-        cache = Cache(self.model, Side.padded(sources, self.device), self.beam, max(limits) + 1)
-        beams, leavers = self._start(limits), list[_Beams]()
+        source = Side.padded(sources, self.device)
+        caches = [Cache(model, source, self.beam, max(limits) + 1) for model in self.models]
+        beams, leavers = self._start(limits), list[Beams]()
         for step in range(max(limits) + 1):
             check()
-            cache.follow(self._advance(beams, self._log_probabilities(cache.step(beams.tokens[:, :, step])), step))
+            parents = self._advance(beams, self._log_probabilities(caches, beams.tokens[:, :, step]), step)
+            for cache in caches:
+                cache.follow(parents)
             if self.device.type == "cpu" or step % _GPU_STEPS_BETWEEN_WAITS == 0 or step == max(limits):
-                beams = self._drop_done(beams, cache, leavers)
+                beams = self._drop_done(beams, caches, leavers)
                 if not len(beams.sentence):
                     break
         results = {}
@@ -77,7 +84,7 @@ class BeamSearch:
                 results[sentence] = [Hypothesis(row[: row.index(self.target.eos)], score) for row, score in found]
         return [results[sentence] for sentence in range(len(sources))]
 
-    def _start(self, limits: list[int]) -> _Beams:
+    def _start(self, limits: list[int]) -> Beams:
         with self.device:
             shape = len(limits), self.beam
             tokens = torch.full((*shape, max(limits) + 2), self.target.eos)
@@ -86,14 +93,16 @@ class BeamSearch:
             scores = nothing.clone()
             scores[:, 0] = 0  # all beams start alike, so only one may count
             sentences = torch.arange(len(limits))
-            return _Beams(sentences, torch.tensor(limits), no[:, 0], scores, tokens, no, nothing, tokens.clone())
+            return Beams(sentences, torch.tensor(limits), no[:, 0], scores, tokens, no, nothing, tokens.clone())
 
-    def _log_probabilities(self, states: Tensor) -> Tensor:
-        logits = linear(states, self.table)
-        logits[..., self.target.size :].fill_(-torch.inf)
-        return torch.log_softmax(logits, dim=2, out=logits)
+    def _log_probabilities(self, caches: list[Cache], tokens: Tensor) -> Tensor:
+        own = [linear(cache.step(tokens), table) for cache, table in zip(caches, self.tables, strict=True)]
+        for logits in own:
+            logits[..., self.target.size :].fill_(-torch.inf)
+            torch.log_softmax(logits, dim=2, out=logits)
+        return mean_probability(own)
 
-    def _advance(self, beams: _Beams, log_probabilities: Tensor, step: int) -> Tensor:
+    def _advance(self, beams: Beams, log_probabilities: Tensor, step: int) -> Tensor:
         """Extend the beams by one token, and return each new beam's parent."""
         at_limit, normaliser = (beams.limit <= step)[:, None], (step + 1) ** self.length_penalty
         ending = beams.scores + log_probabilities[..., self.target.eos]
@@ -125,9 +134,9 @@ class BeamSearch:
         candidates = _pick(blocks.flatten(1, 2), chosen) + scores.gather(1, chosen // blocks.shape[2])[:, :, None]
         best, places = candidates.flatten(1).topk(self.beam)
         places = chosen.gather(1, places // _BLOCK) * _BLOCK + places % _BLOCK
-        return best, places // len(self.table), places % len(self.table)
+        return best, places // self.pieces, places % self.pieces
 
-    def _drop_done(self, beams: _Beams, cache: Cache, leavers: list[_Beams]) -> _Beams:
+    def _drop_done(self, beams: Beams, caches: list[Cache], leavers: list[Beams]) -> Beams:
         """The last live rows fill the holes, so the cache copies one row for each finished sentence at most."""
         done = beams.done.cpu()
         live = int((~done).sum())
@@ -138,8 +147,15 @@ class BeamSearch:
             return beams
         holes, movers = done[:count].nonzero()[:, 0], (~done[count:]).nonzero()[:, 0] + count
         leavers.append(beams.select(done.nonzero()[:, 0].to(self.device)))
-        cache.shrink(holes.to(self.device), movers.to(self.device), count)
+        for cache in caches:
+            cache.shrink(holes.to(self.device), movers.to(self.device), count)
         return beams.select(torch.arange(count).index_copy_(0, holes, movers).to(self.device))
+
+
+def mean_probability(log_probabilities: list[Tensor]) -> Tensor:
+    """Its logarithm."""
+    first, *rest = log_probabilities
+    return reduce(torch.logaddexp, rest, first) - math.log(len(log_probabilities)) if rest else first
 
 
 def _pick(rows: Tensor, chosen: Tensor) -> Tensor:

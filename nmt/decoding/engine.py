@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from heapq import nlargest
 from itertools import chain
 
 import torch
@@ -9,22 +10,49 @@ import torch
 from nmt.checkpoints.folder import SavedModel
 from nmt.decoding.beam import BeamSearch, Hypothesis
 from nmt.decoding.checks import faults
+from nmt.decoding.parts import Part, split_lines
+from nmt.decoding.sampling import Sampling
 from nmt.devices import map_on_cores
 from nmt.errors import UserError
-from nmt.text.languages import base_code
 from nmt.text.normalise import normalise
-from nmt.text.sentences import split_sentences
+from nmt.text.tags import split_tag
 
 _BATCH_TOKENS = {"cpu": 2048, "cuda": 16384}
 
 
 @dataclass(frozen=True)
-class Translation:
-    source: str  # normalised
+class Options:
+    """Where one is None, the model or the device decides."""
+
+    beam: int | None = None
+    length_penalty: float | None = None
+    batch_tokens: int | None = None
+    n_best: int = 1
+    sampling: int | None = None  # draw each piece from this many, and do not search
+    seed: int = 1
+    tag: str = ""
+
+
+@dataclass(frozen=True)
+class Candidate:
     text: str
-    score: float | None  # the mean of its sentences' scores; None for an empty line
+    score: float  # the mean of its sentences' scores
+
+
+@dataclass(frozen=True)
+class Translation:
+    source: str  # normalised, and without its tag
+    candidates: list[Candidate]  # best first, all different; none for an empty line
     cut: bool  # a sentence was too long for the model, and was translated in parts
     unfinished: bool  # a sentence ran to the length limit
+
+    @property
+    def text(self) -> str:
+        return self.candidates[0].text if self.candidates else ""
+
+    @property
+    def score(self) -> float | None:
+        return self.candidates[0].score if self.candidates else None
 
     def warnings(self) -> list[str]:
         return [
@@ -35,87 +63,77 @@ class Translation:
 
 
 class Engine:
-    """A model on a device, ready to translate. Validation and the commands all go through it."""
+    """A model, or an ensemble, on a device and ready to translate. Validation and the commands all go through it."""
 
-    def __init__(self, saved: SavedModel, device: torch.device) -> None:
+    def __init__(self, saved: SavedModel, device: torch.device, others: Sequence[SavedModel] = ()) -> None:
         self.info, self.tokenisers, self.device = saved.info, saved.tokenisers, device
-        self.model = saved.build().to(device, torch.float16 if device.type == "cuda" else torch.float32)
+        dtype = torch.float16 if device.type == "cuda" else torch.float32
+        self.models = [member.build().to(device, dtype) for member in (saved, *others)]
 
     def translate(
-        self,
-        lines: Sequence[str],
-        beam: int | None = None,
-        batch_tokens: int | None = None,
-        check: Callable[[], None] = lambda: None,
+        self, lines: Sequence[str], options: Options = Options(), check: Callable[[], None] = lambda: None
     ) -> list[Translation]:
         sources = [normalise(line) for line in lines]
-        sentences = [(number, sentence) for number, line in enumerate(sources) for sentence in self._sentences(line)]
-        parts, owners, cut = [], [], set()
-        for (owner, _), tokens in zip(sentences, self.tokenisers.source.encode([s for _, s in sentences]), strict=True):
-            for part in self._parts(tokens):
-                parts.append(part)
-                owners.append(owner)
-            if len(tokens) > self.info.max_source_length:
-                cut.add(owner)
-        found: list[list[Hypothesis]] = [[] for _ in sources]
-        unfinished = set()
-        for owner, part, ranked in zip(owners, parts, self.search(parts, beam, batch_tokens, check), strict=True):
+        parts = list(split_lines(sources, options.tag, self.info, self.tokenisers.source))
+        found: list[list[tuple[Part, list[Hypothesis]]]] = [[] for _ in sources]
+        for part, ranked in zip(parts, self.search([part.tokens for part in parts], options, check), strict=True):
             if not ranked:
                 raise UserError("the model's scores are not finite. Use an earlier checkpoint, or translate on a CPU.")
-            found[owner].append(ranked[0])
-            if len(ranked[0].tokens) == self.length_limit(len(part)):
-                unfinished.add(owner)
+            found[part.line].append((part, ranked))
         return [
             Translation(
-                source,
-                " ".join(filter(None, (self.tokenisers.target.decode(best.tokens) for best in own))),
-                sum(best.score for best in own) / len(own) if own else None,
-                number in cut,
-                number in unfinished,
+                split_tag(source, self.info.tags)[1],
+                self._join([ranked for _, ranked in own], options.n_best),
+                any(part.cut for part, _ in own),
+                any(len(ranked[0].tokens) == self.length_limit(len(part.tokens)) for part, ranked in own),
             )
-            for number, (source, own) in enumerate(zip(sources, found, strict=True))
+            for source, own in zip(sources, found, strict=True)
         ]
 
     def length_limit(self, source_tokens: int) -> int:
         return min(self.info.decode.max_length, 2 * source_tokens + 10)
 
-    def search(
-        self, sources: list[list[int]], beam: int | None, batch_tokens: int | None, check: Callable[[], None]
-    ) -> list[list[Hypothesis]]:
-        """Batches of like length, the longest first. One that runs out of memory is halved."""
-        settings = self.info.decode
-        search = BeamSearch(self.model, self.tokenisers.target, beam or settings.beam, settings.length_penalty)
-        budget = batch_tokens or _BATCH_TOKENS[self.device.type] * 4 // max(4, search.beam)
-        order, first, batches = sorted(range(len(sources)), key=lambda index: -len(sources[index])), 0, []
-        while first < len(order):
-            size = max(1, budget // (len(sources[order[first]]) + 1))
-            batches.append([sources[index] for index in order[first : first + size]])
-            first += size
+    def search(self, sources: list[list[int]], options: Options, check: Callable[[], None]) -> list[list[Hypothesis]]:
+        """A batch that runs out of memory is halved."""
+        settings, target = self.info.decode, self.tokenisers.target
+        beam = max(options.beam or settings.beam, options.n_best)
+        penalty = settings.length_penalty if options.length_penalty is None else options.length_penalty
+        search = BeamSearch(self.models, target, beam, penalty)
 
-        def run(batch: list[list[int]]) -> list[list[Hypothesis]]:
-            limits = [self.length_limit(len(source)) for source in batch]
+        def run(batch: list[int]) -> list[list[Hypothesis]]:
+            framed, own = [self.tokenisers.frame_source(sources[index]) for index in batch], search
+            if options.sampling:  # a seed for each batch, since threads take them in no fixed order
+                own = Sampling(self.models, target, options.sampling, penalty, hash((options.seed, batch[0])))
             try:
-                return search([self.tokenisers.frame_source(source) for source in batch], limits, check)
+                return own(framed, [self.length_limit(len(sources[index])) for index in batch], check)
             except torch.OutOfMemoryError:
                 if len(batch) == 1:
                     raise
             return run(batch[: len(batch) // 2]) + run(batch[len(batch) // 2 :])
 
+        budget = options.batch_tokens or _BATCH_TOKENS[self.device.type] * 4 // max(4, beam)
+        batches = list(like_lengths([len(source) + 1 for source in sources], budget))
         found = map_on_cores(run, batches) if self.device.type == "cpu" else map(run, batches)
-        results = dict(zip(order, chain.from_iterable(found), strict=True))
+        results = dict(zip(chain.from_iterable(batches), chain.from_iterable(found), strict=True))
         return [results[index] for index in range(len(sources))]
 
-    def _sentences(self, line: str) -> list[str]:
-        return split_sentences(line, base_code(self.info.source_lang)) if self.info.decode.split_sentences else [line]
+    def _join(self, sentences: list[list[Hypothesis]], count: int) -> list[Candidate]:
+        """The `count` best ways to take one translation of each sentence."""
+        best = [("", 0.0)] if sentences else []
+        for ranked in sentences:
+            texts: dict[str, float] = {}
+            for one in ranked:  # different pieces can spell the same text
+                if len(texts) < count:
+                    texts.setdefault(self.tokenisers.target.decode(one.tokens), one.score)
+            longer = ((f"{start} {text}".strip(), total + texts[text]) for start, total in best for text in texts)
+            best = nlargest(count, longer, key=lambda candidate: candidate[1])
+        return [Candidate(text, total / len(sentences)) for text, total in best]
 
-    def _parts(self, tokens: list[int]) -> Iterator[list[int]]:
-        """Even parts, none longer than the model was trained on, cut between words where there are any."""
-        start, longest = 0, self.info.max_source_length
-        while (left := len(tokens) - start) > longest:
-            size = -(-left // -(-left // longest))
-            ends = (end for end in range(start + size, start, -1) if self.tokenisers.source.starts_word(tokens[end]))
-            end = next(ends, start + size)
-            yield tokens[start:end]
-            start = end
-        if tokens:
-            yield tokens[start:]
+
+def like_lengths(lengths: list[int], budget: int) -> Iterator[list[int]]:
+    """Batches of indices, the longest first, each of at most `budget` positions or a single item."""
+    order, first = sorted(range(len(lengths)), key=lambda index: -lengths[index]), 0
+    while first < len(order):
+        size = max(1, budget // lengths[order[first]])
+        yield order[first : first + size]
+        first += size

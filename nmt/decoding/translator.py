@@ -6,13 +6,28 @@ from pathlib import Path
 
 from nmt.checkpoints.folder import SavedModel
 from nmt.checkpoints.retention import find_model
-from nmt.decoding.engine import Engine
+from nmt.decoding.engine import Engine, Options
 from nmt.devices import best_device
 from nmt.errors import UserError
 
 
-def load_engine(path: str | os.PathLike[str]) -> Engine:
-    return Engine(SavedModel.read(find_model(Path(path).expanduser())), best_device())
+def load_engine(*paths: str | os.PathLike[str]) -> Engine:
+    """Several models make an ensemble, with the first one's decoding settings."""
+    first, *others = (SavedModel.read(find_model(Path(path).expanduser())) for path in paths)
+    for path, other in zip(paths[1:], others, strict=True):
+        traits: dict[str, list[object]] = {
+            "source vocabularies": [model.tokenisers.source.pieces() for model in (first, other)],
+            "target vocabularies": [model.tokenisers.target.pieces() for model in (first, other)],
+            "languages": [(model.info.source_lang, model.info.target_lang) for model in (first, other)],
+            "tags": [model.info.tags for model in (first, other)],
+            "values of tokenizer.source_bos": [model.info.source_bos for model in (first, other)],
+        }
+        if unlike := [name for name, (one, two) in traits.items() if one != two]:
+            raise UserError(
+                f"{paths[0]} and {path} have different {' and '.join(unlike)}, so they cannot be an ensemble. "
+                "Train its members with the same data and tokenizer settings."
+            )
+    return Engine(first, best_device(), others)
 
 
 class Translator:
@@ -32,4 +47,4 @@ class Translator:
             raise UserError("translate takes a list of lines, not one string. Write translate([text]).")
         if beam is not None and not 1 <= beam <= 64:
             raise UserError(f"beam={beam} is not allowed. It should be from 1 to 64.")
-        return [translation.text for translation in self._engine.translate(list(lines), beam)]
+        return [translation.text for translation in self._engine.translate(list(lines), Options(beam))]

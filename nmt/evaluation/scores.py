@@ -2,32 +2,25 @@
 
 import random
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from sacrebleu.metrics import BLEU, CHRF
 
+from nmt.checkpoints.info import Scores
 from nmt.text.normalise import normalise
 
 T = TypeVar("T")
 
 
-@dataclass(frozen=True)
-class Scores:
-    bleu: float
-    chrf: float
-    signatures: dict[str, str]
-    sentences: int
-
-    def __str__(self) -> str:
-        return f"BLEU {self.bleu:.2f}, chrF++ {self.chrf:.2f}"
+def metrics(tokenize: str) -> dict[str, Any]:
+    return {"bleu": BLEU(tokenize=tokenize, force=True), "chrf": CHRF(word_order=2)}
 
 
 def score(translations: Sequence[str], references: Sequence[str], tokenize: str) -> Scores:
     # sacreBLEU itself scores lists of unequal length without complaint.
     pairs = [(normalise(mine), normalise(theirs)) for mine, theirs in zip(translations, references, strict=True)]
     hypotheses, streams = [mine for mine, _ in pairs], [[theirs for _, theirs in pairs]]
-    bleu, chrf = BLEU(tokenize=tokenize, force=True), CHRF(word_order=2)
+    bleu, chrf = metrics(tokenize).values()
     return Scores(
         bleu.corpus_score(hypotheses, streams).score,
         chrf.corpus_score(hypotheses, streams).score,

@@ -13,11 +13,12 @@ class FeedForward(nn.Module):
     def __init__(self, settings: ModelSettings) -> None:
         super().__init__()
         self.expand = Linear(settings.width, settings.feed_forward)
+        self.activation = nn.GELU() if settings.activation == "gelu" else nn.ReLU()
         self.dropout = Dropout(settings.rate(settings.activation_dropout))
         self.output = Linear(settings.feed_forward, settings.width)
 
     def forward(self, x: Tensor) -> Tensor:
-        return self.output(self.dropout(self.expand(x).relu()))
+        return self.output(self.dropout(self.activation(self.expand(x))))
 
 
 class Residual(nn.Module):

@@ -17,16 +17,23 @@ _HEADROOM = 16  # a chunk's weight gradient is made this much smaller, to stay f
 
 
 def smoothed_loss(
-    states: Tensor, weight: Tensor, labels: Tensor, real: Tensor, smoothing: float, chunk: int | None = None
+    states: Tensor,
+    weight: Tensor,
+    labels: Tensor,
+    real: Tensor,
+    smoothing: float,
+    chunk: int | None = None,
+    rdrop: float = 0.0,
 ) -> Tensor:
     """Sums over the real tokens: (smoothed loss, unsmoothed loss, correct predictions). Only the first has a gradient.
 
-    states: (tokens, width); weight: (vocabulary, width); labels and real: (tokens,).
+    states: (tokens, width); weight: (vocabulary, width); labels and real: (tokens,). With `rdrop`, each token comes
+    twice in a row, under different dropout, and the smoothed loss adds `rdrop` times both KL divergences between them.
     """
     if chunk is None:
         chunks = -(-len(states) * len(weight) // _CHUNK_LOGITS[states.device.type])
         chunk = -(-len(states) // (8 * chunks)) * 8
-    return _ChunkedLoss.apply(states, weight, labels, real, smoothing, chunk, torch.is_grad_enabled())
+    return _ChunkedLoss.apply(states, weight, labels, real, smoothing, rdrop, chunk, torch.is_grad_enabled())
 
 
 class _ChunkedLoss(torch.autograd.Function):
@@ -38,6 +45,7 @@ class _ChunkedLoss(torch.autograd.Function):
         labels: Tensor,
         real: Tensor,
         smoothing: float,
+        rdrop: float,
         chunk: int,
         learn: bool,
     ) -> Tensor:
@@ -45,13 +53,15 @@ class _ChunkedLoss(torch.autograd.Function):
         # Tensor cores need every side of a product to be a multiple of 8.
         aligned = F.pad(weight, (0, 0, 0, -vocabulary % 8)) if vocabulary % 8 else weight
         states = states * real[:, None]
-        scores, grad_states = [], []
+        scores, grad_states, divergences = [], [], []
         grad_weight = states.new_zeros(aligned.T.shape if learn else 0, dtype=wide)
         for x, gold in zip(states.split(chunk), labels[:, None].split(chunk), strict=True):
             logits = linear(x, aligned)
             logits[:, vocabulary:].fill_(-torch.inf)
             probabilities = logits.softmax(dim=1)
             scores.append(torch.stack([logits.gather(1, gold)[:, 0], logits.amax(dim=1), probabilities.amax(dim=1)]))
+            if rdrop:
+                divergences.append(_add_disagreement(logits, probabilities, vocabulary, rdrop))
             del logits
             if learn:
                 errors = probabilities.scatter_add_(1, gold, torch.full_like(gold, smoothing - 1, dtype=x.dtype))
@@ -65,6 +75,8 @@ class _ChunkedLoss(torch.autograd.Function):
         mean_weight = weight.mean(dim=0, dtype=wide)
         unsmoothed = normaliser - gold_logit
         loss = (1 - smoothing) * unsmoothed + smoothing * (normaliser - (states * mean_weight).sum(dim=1))
+        if rdrop:
+            loss[::2] += rdrop * torch.cat(divergences)
         if learn:
             ctx.dtype = states.dtype
             ctx.save_for_backward(
@@ -76,4 +88,23 @@ class _ChunkedLoss(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         grad_states, grad_weight = ((saved * grad[0]).to(ctx.dtype) for saved in ctx.saved_tensors)
-        return grad_states, grad_weight, None, None, None, None, None
+        return grad_states, grad_weight, None, None, None, None, None, None
+
+
+def _add_disagreement(logits: Tensor, probabilities: Tensor, vocabulary: int, weight: float) -> Tensor:
+    """R-Drop (Liang et al., 2021). Returns KL(p|q) + KL(q|p), and adds its weighted gradient to the probabilities.
+
+    With d the difference of the two rows of logits, the normalisers cancel and the sum is E_p[d] - E_q[d]. Its gradient
+    is p - q + p (d - E_p[d]) for p's logits, and q - p - q (d - E_q[d]) for q's.
+    """
+    p, q = probabilities[::2], probabilities[1::2]
+    d = logits[::2].sub_(logits[1::2])
+    d[:, vocabulary:].fill_(0)
+    pd = torch.mul(p, d, out=logits[1::2])
+    qd = d.mul_(q)
+    under_p, under_q = pd.sum(dim=1, keepdim=True), qd.sum(dim=1, keepdim=True)
+    pd.sub_(q)
+    qd.add_(p)
+    p.mul_(1 + weight * (1 - under_p)).add_(pd, alpha=weight)
+    q.mul_(1 + weight * (1 + under_q)).sub_(qd, alpha=weight)
+    return (under_p - under_q)[:, 0]

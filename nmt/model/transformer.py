@@ -96,8 +96,13 @@ class Transformer(nn.Module):
     def logits(self, states: Tensor) -> Tensor:
         return linear(states, self.output_table)
 
-    def forward(self, batch: Batch, smoothing: float = 0.0) -> Tensor:
+    def forward(self, batch: Batch, smoothing: float = 0.0, rdrop: float = 0.0) -> Tensor:
         """Sums over the real target tokens: (smoothed loss, unsmoothed loss, correct predictions)."""
-        states = self.states(batch.source, batch.target).flatten(0, 1)
-        real = batch.target.segments.flatten() > 0
-        return smoothed_loss(states, self.output_table, batch.labels.flatten(), real, smoothing)
+        labels, real = batch.labels.flatten(), batch.target.segments.flatten() > 0
+        if not rdrop:
+            states = self.states(batch.source, batch.target).flatten(0, 1)
+            return smoothed_loss(states, self.output_table, labels, real, smoothing)
+        twice = Batch.of(*(tensor.repeat(2, 1) for tensor in batch.tensors()))
+        states = self.states(twice.source, twice.target).view(2, len(labels), -1).transpose(0, 1).flatten(0, 1)
+        labels, real = (tensor[:, None].expand(-1, 2).flatten() for tensor in (labels, real))
+        return smoothed_loss(states, self.output_table, labels, real, smoothing, rdrop=rdrop) / 2

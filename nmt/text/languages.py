@@ -41,6 +41,10 @@ def script_of(code: str) -> Script | None:
         return None
 
 
+def language_name(code: str) -> str:
+    return Locale("en").languages.get(base_code(code), code)
+
+
 def words_of(label: str) -> list[str]:
     """`hindiSentence_2` gives hindi and sentence. The two usual spellings of a Devanagari nasal or nukta are one."""
     spaced = regex.sub(r"(?<=\p{Ll})(?=\p{Lu})", " ", label).replace("न्", "ं").replace("\u093c", "")

@@ -4,6 +4,7 @@ import io
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 
 import sentencepiece
@@ -41,8 +42,10 @@ class Tokeniser:
         return tokeniser
 
     @classmethod
-    def train(cls, sentences: Iterable[str], size: int, settings: TokenizerSettings) -> "Tokeniser":
-        """A small corpus may give fewer than `size` pieces. Unseen characters are spelt in bytes."""
+    def train(
+        cls, sentences: Iterable[str], size: int, settings: TokenizerSettings, words: Sequence[str] = ()
+    ) -> "Tokeniser":
+        """A small corpus may give fewer than `size` pieces. Each of `words` is one; unseen characters are bytes."""
         model = io.BytesIO()
         try:
             sentencepiece.SentencePieceTrainer.train(
@@ -53,6 +56,7 @@ class Tokeniser:
                 hard_vocab_limit=False,
                 character_coverage=settings.coverage,
                 byte_fallback=True,
+                user_defined_symbols=[f"▁{word}" for word in words],
                 normalization_rule_name="identity",  # the default turns a non-joiner into a space
                 pad_id=0,
                 unk_id=1,
@@ -84,6 +88,11 @@ class Tokeniser:
 
     def starts_word(self, token: int) -> bool:
         return bool(self._processor.id_to_piece(token).startswith("▁"))
+
+    def words(self, tokens: Sequence[int]) -> list[tuple[str, int]]:
+        """Each word, with its number of pieces."""
+        starts = [index for index, token in enumerate(tokens) if not index or self.starts_word(token)]
+        return [(self.decode(tokens[start:end]), end - start) for start, end in pairwise([*starts, len(tokens)])]
 
     def encode(self, sentences: Sequence[str]) -> list[list[int]]:
         """Token ids of normalised sentences, on all cores."""

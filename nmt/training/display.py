@@ -15,6 +15,9 @@ class Display:
         shown = sys.stderr.isatty() and log.isEnabledFor(logging.INFO)
         self._bar = tqdm(initial=step, total=last, unit="update", dynamic_ncols=True, smoothing=0.02, disable=not shown)
 
+    def end_at(self, last: int) -> None:
+        self.last = self._bar.total = last
+
     def advance(self) -> None:
         self._bar.update()
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import torch
 
-from nmt.config import Config
+from nmt.config import Config, listed
 from nmt.data.batch import Batch
 from nmt.data.collate import collate
 from nmt.data.samplers import Plan, Rows, Sampler, Update, packed_row_length
@@ -26,7 +26,8 @@ def make_sampler(config: Config, store: TokenStore) -> Sampler:
             f"train.update_tokens={train.update_tokens} is less than one packed row of {row_length}. "
             "Raise it, or set train.sampler=bucketed."
         )
-    return Sampler(store, train.update_tokens, config.run.seed, train.update_sentences, row_length)
+    weights = [corpus.weight for corpus in listed(config.data.train)]
+    return Sampler(store, train.update_tokens, config.run.seed, train.update_sentences, row_length, weights)
 
 
 class Feed:

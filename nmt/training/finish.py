@@ -19,8 +19,11 @@ from nmt.errors import UserError
 from nmt.messages import log
 from nmt.storage import new_folder, write_json, writing
 from nmt.training.loop import Trainer
+from nmt.training.records import Translations
+from nmt.training.validation import DevResult
 
 SUMMARY_FILE = "summary.json"
+_LENGTH_PENALTIES = {0.6, 1.0, 1.4, 1.8}
 
 
 def finish(trainer: Trainer, reason: str) -> dict[str, Any]:
@@ -38,24 +41,44 @@ def finish(trainer: Trainer, reason: str) -> dict[str, Any]:
         log.info(f"Dev, {name} (update {', '.join(map(str, candidates[name].info.steps))}): {result}")
     chosen = max(results, key=lambda name: (results[name].merit(config.validate.metric), -results[name].loss))
     model, dev = candidates[chosen], results[chosen]
+    if config.validate.tune_length_penalty:
+        model, dev = _tune_length_penalty(trainer, model, dev)
+    scores, sentences = {"dev": dev.scores}, dev.sentences
 
     def write() -> None:
-        prune(run, config.checkpoint.keep, config.checkpoint.keep_best)  # a kill may have cut the last pruning short
         with writing(run / "model"), new_folder(run / "model") as aside:
-            info = replace(model.info, scheduled=False, merit=None)
+            info = replace(model.info, scheduled=False, merit=None, scores=scores)
             replace(model, info=info).write(aside, parse_size(config.checkpoint.shard_size))
+        Translations([*scores][-1], trainer.progress.step, sentences).write(run)
 
+    settings = config.checkpoint
+    team.first(lambda: prune(run, settings.keep, settings.keep_best))  # a kill may have cut the last pruning short
     team.first(write)
     log.info(f"Wrote the {chosen} model to {run / 'model'}")
-    test = validator.data.test_pairs
-    scores = validator.on_pairs(Engine(model, validator.device), test)[1] if test else None
+    if test := validator.data.test_pairs:  # the model is there first, in case time runs out
+        scores["test"], sentences = validator.on_pairs(Engine(model, validator.device), test)
+        team.first(write)
     final = {
-        "model": {"kind": chosen, "steps": model.info.steps},
+        "model": {"kind": chosen, "steps": model.info.steps, "length_penalty": model.info.decode.length_penalty},
         "dev": {"loss": dev.loss, "accuracy": dev.accuracy, **asdict(dev.scores)},
-        "test": scores and asdict(scores),
+        "test": asdict(scores["test"]) if test else None,
     }
     write_summary(trainer, reason, final)
+    if trainer.tracker:
+        figures = {f"final/{name}_{key}": getattr(own, key) for name, own in scores.items() for key in ("bleu", "chrf")}
+        trainer.tracker.conclude(figures)
     return final
+
+
+def _tune_length_penalty(trainer: Trainer, model: SavedModel, dev: DevResult) -> tuple[SavedModel, DevResult]:
+    """The penalty that scores best on dev becomes the model's default. A tie goes to the recipe's own."""
+    settings, tried = model.info.decode, [(model, dev)]
+    for penalty in sorted(_LENGTH_PENALTIES - {settings.length_penalty}):
+        other = replace(model, info=replace(model.info, decode=replace(settings, length_penalty=penalty)))
+        tried.append((other, trainer.validator.on_dev(other)))
+        log.info(f"Dev, with a length penalty of {penalty}: {tried[-1][1].scores}")
+    metric = "bleu" if trainer.config.validate.metric == "bleu" else "chrf"  # the loss does not depend on it
+    return max(tried, key=lambda result: result[1].merit(metric))
 
 
 def _whole_checkpoints(run: Path) -> list[Checkpoint]:

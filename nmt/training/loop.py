@@ -12,7 +12,8 @@ from nmt.messages import log
 from nmt.training.display import Display
 from nmt.training.history import Validation
 from nmt.training.meter import Meter
-from nmt.training.schedule import learning_rate
+from nmt.training.run_folder import write_record
+from nmt.training.schedule import end_within_budget, learning_rate
 from nmt.training.state import Progress, TrainingState
 from nmt.training.step import Step
 from nmt.training.stopping import SIGNAL, TIME_LIMIT, Interrupted, Stopper
@@ -29,7 +30,7 @@ class Trainer:
     config: Config
     team: Team
     step: Step
-    model: SavedModel  # its weights are views of those being trained
+    model: SavedModel  # its weights are views of those being trained, or of their moving average
     progress: Progress
     validator: Validator
     stopper: Stopper
@@ -59,6 +60,8 @@ class Trainer:
     def advance(self) -> None:
         """One turn of the loop."""
         save_by_clock = self._agree_to_go_on()
+        if self.config.schedule.budget and not self.config.schedule.end:
+            self._time_the_warmup()
         self._update()
         self._review(save_by_clock)
 
@@ -84,8 +87,8 @@ class Trainer:
             figures = {"train/epoch": self.step.feed.epochs, "train/lr": self._rate(), **self.meter.figures()}
             self.display.show(number, figures)
             dev = self._validate(figures["train/loss"]) if validate else None
-            row, examples = (figures | dev.figures(), dev.examples) if dev else (figures, [])
-            self.team.first(lambda: self.tracker.write(number, row, examples) if self.tracker else None)
+            row, sentences = (figures | dev.figures(), dev.sentences) if dev else (figures, [])
+            self.team.first(lambda: self.tracker.write(number, row, sentences) if self.tracker else None)
             self.meter.clear()
             progress.logged_step = number
         progress.reviewed = True
@@ -110,6 +113,22 @@ class Trainer:
         if signalled or out_of_time:
             raise Interrupted(SIGNAL if signalled else TIME_LIMIT)
         return due
+
+    def _time_the_warmup(self) -> None:
+        """Its rates do not depend on schedule.end, so its second half can measure the speed that sets that, once."""
+        schedule, progress = self.config.schedule, self.progress
+        if progress.step == schedule.warmup // 2:
+            self._collect()
+            progress.seconds_to_half_warmup = progress.seconds["updates"]
+        elif progress.step == schedule.warmup:
+            self._collect()
+            pace = (progress.seconds["updates"] - progress.seconds_to_half_warmup) / -(-schedule.warmup // 2)
+            end = self.team.first(lambda: end_within_budget(schedule, sum(progress.seconds.values()), pace))
+            end = max(progress.step + 1, min(end, self.step.feed.last_update or end))
+            self.config = self.config.updated({"schedule.end": end})
+            self.team.first(lambda: write_record(self.config, self.validator.data))
+            self.display.end_at(end)
+            log.info(f"At {pace:.3g} seconds an update, schedule.budget={schedule.budget} gives schedule.end={end}")
 
     def _rate(self) -> float:
         return learning_rate(self.progress.step, self.config.schedule, self.config.model.width)

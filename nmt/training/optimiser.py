@@ -1,4 +1,4 @@
-"""Unscaling, clipping and AdamW, all decided on the device, so that the host never waits and a graph can hold them."""
+"""Unscaling, clipping, AdamW, Muon and the moving average. The device decides all, so that a graph can hold them."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -7,16 +7,30 @@ import torch
 from torch import Tensor
 
 from nmt.config import OptimizerSettings
+from nmt.training.muon import muon_step
 from nmt.training.weights import Weights
 
 
 class Optimiser:
-    def __init__(self, weights: Weights, settings: OptimizerSettings, clip_norm: float, scaler: Any) -> None:
-        self.weights, self.clip_norm, self.scaler = weights, clip_norm, scaler
+    def __init__(
+        self, weights: Weights, settings: OptimizerSettings, clip_norm: float, scaler: Any, dtype: torch.dtype
+    ) -> None:
+        self.weights, self.settings, self.clip_norm, self.scaler, self.dtype = (
+            weights,
+            settings,
+            clip_norm,
+            scaler,
+            dtype,
+        )
+        # What is validated and saved as the model: the moving average, or else the weights themselves.
+        self.result = weights.values.clone() if settings.moving_average else weights.values
         self.rate, self.applied, self.skipped_in_a_row = (weights.values.new_zeros(()) for _ in range(3))
         self.moments = {name: torch.zeros_like(weights.values) for name in ("exp_avg", "exp_avg_sq")}
+        # Muon leaves the tables to AdamW, and keeps its momentum in the rest of `exp_avg`.
+        muon, flats = settings.kind == "muon", (weights.values, weights.gradients, self.moments["exp_avg"])
+        self._stacks = list(zip(*map(weights.stacks, flats), strict=True)) if muon else []
         # Weight decay is for the matrices, not for biases and norms.
-        parts = slice(weights.matrix_size), slice(weights.matrix_size, None)
+        parts = slice(weights.table_size if muon else weights.matrix_size), slice(weights.matrix_size, None)
         matrices, vectors = (weights.values[part] for part in parts)
         self._adam: Any = torch.optim.AdamW(
             [{"params": [matrices], "weight_decay": settings.weight_decay}, {"params": [vectors], "weight_decay": 0}],
@@ -31,6 +45,9 @@ class Optimiser:
             parameter.grad = weights.gradients[part]
             moments = {name: moment[part] for name, moment in self.moments.items()}
             self._adam.state[parameter] = {"step": torch.zeros_like(self.rate), **moments}
+        # The scaler sees only the gradients of an optimiser that it is given, so this one, never stepped, has them all.
+        weights.values.grad = weights.gradients
+        self._all = torch.optim.SGD([weights.values])
         self.scale(self.rate)  # the scaler makes its tensors on first use, and an idle rank never uses it
 
     def scale(self, factor: Tensor) -> Tensor:
@@ -40,22 +57,31 @@ class Optimiser:
     def step(self) -> Tensor:
         """Apply the gradients, or skip them if any is not finite. Returns (their norm, or 0; whether skipped)."""
         if self.scaler:
-            self.scaler.unscale_(self._adam)
+            self.scaler.unscale_(self._all)
         norm = self.weights.gradient_norm()
         skip = (~norm.isfinite()).float()
         # The fused kernel divides by `grad_scale`, which clips for free, and does nothing if `found_inf` is set.
-        self._adam.grad_scale = (norm / self.clip_norm).clamp(min=1) if self.clip_norm else None
-        self._adam.found_inf = skip
+        excess = (norm / self.clip_norm).clamp(min=1) if self.clip_norm else None
+        self._adam.grad_scale, self._adam.found_inf = excess, skip
         self._adam.step()
+        for matrices, gradients, momenta in self._stacks:
+            clipped = gradients if excess is None else gradients / excess
+            muon_step(matrices, clipped, momenta, self.rate, self.settings.weight_decay, skip, self.dtype)
+        if self.settings.moving_average:  # early on, it covers about the last tenth of the updates
+            share = (9 / (9 + self.applied)).clamp(min=1 - self.settings.moving_average)
+            self.result.lerp_(self.weights.values, share * (1 - skip))
         if self.scaler:
             self.scaler.update()
         self.applied.add_(1 - skip)
         self.skipped_in_a_row.add_(1).mul_(skip)
         return torch.stack([norm.nan_to_num(0, 0), skip])
 
+    def _saved(self) -> dict[str, Tensor]:
+        return self.moments | ({"weights": self.weights.values} if self.settings.moving_average else {})
+
     def state(self) -> dict[str, Tensor]:
         state = {"applied": self.applied, "skipped_in_a_row": self.skipped_in_a_row}
-        for kind, moment in self.moments.items():
+        for kind, moment in self._saved().items():
             state.update({f"{kind}.{name}": view for name, view in self.weights.named(moment).items()})
         if self.scaler:
             scaler = self.scaler.state_dict()
@@ -67,7 +93,7 @@ class Optimiser:
     def restore(self, state: Mapping[str, Tensor]) -> None:
         self.applied.copy_(state["applied"])
         self.skipped_in_a_row.copy_(state["skipped_in_a_row"])
-        for kind, moment in self.moments.items():
+        for kind, moment in self._saved().items():
             self.weights.fill(moment, state, f"{kind}.")
         for own in self._adam.state.values():
             own["step"].copy_(self.applied)

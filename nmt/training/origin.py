@@ -7,16 +7,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from nmt.checkpoints.folder import SavedModel
-from nmt.checkpoints.retention import find_model
 from nmt.config import Config
 from nmt.data.prepare import Prepared, fill_cache, prepare
 from nmt.errors import UserError
 from nmt.text.tokeniser import Tokenisers
+from nmt.training.parent import read_parent
 from nmt.training.run_folder import continuing, read_record, require_same_data
 from nmt.training.state import newest_whole
 from nmt.training.stopping import Stopper
-
-_SHAPE = ("width", "heads", "feed_forward", "encoder_layers", "decoder_layers", "norm", "tie")
 
 
 @dataclass(frozen=True)
@@ -37,8 +35,7 @@ def find_origin(config: Config, stopper: Stopper) -> Origin:
     if record:
         config = continuing(config, record)
         tokenisers = Tokenisers.load(newest_whole(run), config.tokenizer.source_bos)
-    elif config.run.init_from:
-        parent = _parent(config, Path(config.run.init_from))
+    elif (parent := read_parent(config)) and config.run.init_from:
         tokenisers = Tokenisers(parent.tokenisers.source, parent.tokenisers.target, config.tokenizer.source_bos)
     if config.run.max_time:
         stopper.within_time(lambda: fill_cache(config, tokenisers))
@@ -46,11 +43,3 @@ def find_origin(config: Config, stopper: Stopper) -> Origin:
     if record:
         require_same_data(config, record, data.digest)
     return Origin(config, data, run if record else None, parent)
-
-
-def _parent(config: Config, path: Path) -> SavedModel:
-    parent = SavedModel.read(find_model(path))
-    sides = [(key, getattr(parent.info.model, key), getattr(config.model, key)) for key in _SHAPE]
-    if unlike := [f"model.{key}={theirs}, not {ours}" for key, theirs, ours in sides if theirs != ours]:
-        raise UserError(f"run.init_from={path} has another shape: {'; '.join(unlike)}. Give this run the same values.")
-    return parent

@@ -15,9 +15,10 @@ from nmt.data.prepare import REPORT_FILE, Prepared
 from nmt.errors import UserError
 from nmt.messages import log
 from nmt.storage import new_file, new_folder, read_json, remove_leftovers, write_json, writing
+from nmt.training.records import METRICS_FILE, SAMPLES_FILE
 
 RUN_FILE = "run.json"
-_CONTENTS = ("checkpoints", "model", "metrics.jsonl", "summary.json", "config.yaml")
+_CONTENTS = ("checkpoints", "model", METRICS_FILE, "summary.json", "config.yaml")
 
 # Every other setting is fixed by a run's first checkpoint. A name that ends with a dot stands for its whole section.
 MAY_CHANGE = (
@@ -47,13 +48,13 @@ def read_record(folder: Path) -> RunRecord | None:
             raise UserError(f"{folder} has a {taken[0]} but no {RUN_FILE}, so it is not a run. Choose another run.dir.")
         return None
     if checkpoint_folders(folder):
-        return _read(folder)
+        return stored_record(folder)
     if (folder / "model").exists():
         raise UserError(f"{folder} has a model but no checkpoint to continue from. Choose another run.dir.")
     return None
 
 
-def _read(folder: Path) -> RunRecord:
+def stored_record(folder: Path) -> RunRecord:
     try:
         return RunRecord(**read_json(folder / RUN_FILE))
     except TypeError as error:
@@ -88,8 +89,8 @@ def require_same_data(config: Config, record: RunRecord, digest: str) -> None:
         keys = ("data.train", "data.dev", "data.test")
         places = [f"{key} was {_shown(old[key])} and is now {_shown(new[key])}" for key in keys if old[key] or new[key]]
         raise UserError(
-            f"{config.run.dir} was trained on other text: the cleaned pairs differ. {'; '.join(places)}. "
-            "Restore the data to continue the run, or choose another run.dir."
+            f"{config.run.dir} was trained on other text: the cleaned pairs or their weights differ. "
+            f"{'; '.join(places)}. Restore the data to continue the run, or choose another run.dir."
         )
 
 
@@ -115,7 +116,7 @@ def copy_run(source: Path, folder: Path) -> None:
     """The checkpoints arrive last and all at once, so a copy that is cut short is simply done again."""
     log.info(f"Copying the run in {source}")
     with writing(folder):
-        for name in (RUN_FILE, "metrics.jsonl"):
+        for name in (RUN_FILE, METRICS_FILE, SAMPLES_FILE):
             if (source / name).exists():
                 shutil.copyfile(source / name, folder / name)
         if (folder / "checkpoints").exists():
@@ -130,7 +131,7 @@ def copy_run(source: Path, folder: Path) -> None:
 def write_record(config: Config, data: Prepared) -> str:
     """Store the settings and the data report. Returns the run's id, which stays the same over all its starts."""
     folder = Path(config.run.dir)
-    run_id = _read(folder).id if (folder / RUN_FILE).exists() else uuid.uuid4().hex[:12]
+    run_id = stored_record(folder).id if (folder / RUN_FILE).exists() else uuid.uuid4().hex[:12]
     with writing(folder):
         write_json(folder / RUN_FILE, asdict(RunRecord(run_id, data.digest, config.flat())))
         write_json(folder / REPORT_FILE, asdict(data.report))
@@ -142,7 +143,8 @@ def write_record(config: Config, data: Prepared) -> str:
 def require_space(config: Config, parameters: int) -> None:
     """Room for the checkpoints that are kept, the one being written, and the final model."""
     folder, settings = Path(config.run.dir), config.checkpoint
-    count, size = settings.keep + settings.keep_best + 1, 12 * parameters  # weights and Adam's two moments, in fp32
+    copies = 4 if config.optimizer.moving_average else 3  # the weights and Adam's two moments
+    count, size = settings.keep + settings.keep_best + 1, 4 * copies * parameters
     held = sum(file.stat().st_size for path in checkpoint_folders(folder) for file in path.iterdir())
     needed, free = max(size, count * size - held) + 4 * parameters, shutil.disk_usage(folder).free
     if needed > free:

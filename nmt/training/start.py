@@ -9,8 +9,10 @@ from typing import Any
 
 import torch
 
-from nmt.checkpoints.folder import ModelInfo, SavedModel
-from nmt.config import Config
+from nmt.checkpoints.folder import SavedModel
+from nmt.checkpoints.info import ModelInfo
+from nmt.config import Config, listed
+from nmt.data.corpus import credit
 from nmt.data.prepare import Prepared
 from nmt.devices import set_up_cpu
 from nmt.errors import UserError
@@ -22,6 +24,7 @@ from nmt.training.finish import finish, write_summary
 from nmt.training.hardware import Hardware, find_hardware
 from nmt.training.loop import Trainer
 from nmt.training.origin import Origin, find_origin
+from nmt.training.parent import inherit
 from nmt.training.state import Progress, TrainingState, newest_whole, set_aside_after
 from nmt.training.step import Step
 from nmt.training.stopping import Interrupted, Stopper
@@ -72,6 +75,7 @@ def open_trainer(origin: Origin, stopper: Stopper) -> Iterator[Trainer]:
 
         feed = Feed(config, data.train, hardware.device, progress.position)
         step = Step(state.model.build() if state else _new_model(origin), config, feed, team, hardware)
+        info = _info(config, state.model if state else origin.parent)
         if state:
             step.optimiser.restore(state.optimiser)
             del state
@@ -84,7 +88,7 @@ def open_trainer(origin: Origin, stopper: Stopper) -> Iterator[Trainer]:
         team.first(lambda: trackers.append(Tracker(config, team.accelerator, run_id, progress.logged_step)))
         for tracker in trackers:
             stack.callback(tracker.close)
-        model = SavedModel(_info(config), data.tokenisers, step.weights.named(step.weights.values))
+        model = SavedModel(info, data.tokenisers, step.weights.named(step.optimiser.result))
         validator = Validator(config, data, team, stopper, hardware.device)
         yield Trainer(config, team, step, model, progress, validator, stopper, next(iter(trackers), None))
 
@@ -96,7 +100,7 @@ def _choose_once(config: Config, data: Prepared, hardware: Hardware) -> Config:
         packed = hardware.device.type == "cuda" and not train.update_sentences
         config = config.updated({"train.sampler": "packed" if packed else "bucketed"})
     sampler = make_sampler(config, data.train)
-    if schedule.kind == "linear" and not schedule.end:
+    if schedule.kind == "linear" and not (schedule.end or schedule.budget):
         end = train.max_epochs * len(sampler.plan(0)) if train.max_epochs else train.max_updates
         if not end or end <= schedule.warmup:
             raise UserError(f"the run ends at update {end}, within schedule.warmup={schedule.warmup}. Shorten that.")
@@ -123,13 +127,17 @@ def _new_model(origin: Origin) -> Transformer:
     config, tokenisers = origin.config, origin.data.tokenisers
     model = Transformer(config.model, tokenisers.source.size, tokenisers.target.size).initialise(config.run.seed)
     if origin.parent:
-        model.load_state_dict(origin.parent.weights)
+        inherit(model, tokenisers, origin.parent)
     return model
 
 
-def _info(config: Config) -> ModelInfo:
-    data = config.data
-    return ModelInfo(config.model, config.decode, *data.languages, config.tokenizer.source_bos, data.max_length)
+def _info(config: Config, earlier: SavedModel | None) -> ModelInfo:
+    """A model owes something to the corpora of the model or checkpoint that it starts from, too."""
+    data, bos = config.data, config.tokenizer.source_bos
+    corpora = (earlier.info.corpora if earlier else {}) | dict(map(credit, listed(data.train)))
+    return ModelInfo(
+        config.model, config.decode, *data.direction, bos, data.max_length, tags=data.tags, corpora=corpora
+    )
 
 
 def _announce(config: Config, data: Prepared, step: Step, progress: Progress) -> None:
@@ -147,5 +155,7 @@ def _announce(config: Config, data: Prepared, step: Step, progress: Progress) ->
         f"{hardware.precision}, {config.train.sampler} batches, at most {step.micro_tokens:,} tokens at once{extras}; "
         f"{step.feed.updates_an_epoch:,} updates an epoch"
     )
+    if config.schedule.budget and config.schedule.end:
+        log.info(f"The cool-down ends at schedule.end={config.schedule.end}, which schedule.budget does not move")
     if progress.step:
         log.info(f"Resuming {config.run.dir} from update {progress.step}")

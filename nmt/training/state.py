@@ -28,6 +28,7 @@ class Progress:
     totals: Totals = field(default_factory=Totals)
     history: History = field(default_factory=History)
     seconds: dict[str, float] = field(default_factory=lambda: {"updates": 0, "validation": 0, "checkpoints": 0})
+    seconds_to_half_warmup: float = 0  # the speed that schedule.budget goes by is measured from there
 
 
 @dataclass(frozen=True)

@@ -31,7 +31,8 @@ class Step:
         self.model = model.to(hardware.device).train()
         self._wrapped = team.wrap(self.model)
         self.weights = Weights(self.model)
-        self.optimiser = Optimiser(self.weights, config.optimizer, config.train.clip_norm, team.accelerator.scaler)
+        scaler = team.accelerator.scaler
+        self.optimiser = Optimiser(self.weights, config.optimizer, config.train.clip_norm, scaler, hardware.dtype)
         # Since the meter last took them: this rank's loss, unsmoothed loss and correct tokens; norms and skips.
         self.sums = self.weights.values.new_zeros(5, dtype=torch.float64)
         self._share, self._per_token = self.weights.values.new_zeros(3), self.weights.values.new_zeros(())
@@ -88,7 +89,7 @@ class Step:
         distributed = self._wrapped is not self.model
         weights = {("module." if distributed else "") + name: view for name, view in self.weights.named(cast).items()}
         with self._wrapped.no_sync() if distributed else nullcontext():
-            arguments = Batch.of(*batch), self.config.train.label_smoothing
+            arguments = Batch.of(*batch), self.config.train.label_smoothing, self.config.train.rdrop
             sums = torch.func.functional_call(self._wrapped, weights, arguments, tie_weights=False)
             (gradient,) = torch.autograd.grad(sums[0] * self.optimiser.scale(self._per_token), cast)
         self.weights.gradients.add_(gradient)

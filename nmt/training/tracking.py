@@ -1,20 +1,27 @@
 """The run's figures, written to metrics.jsonl and to Weights & Biases."""
 
-import json
 import math
 import netrc
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import asdict, astuple, fields
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlparse
 
 from nmt.config import Config
+from nmt.evaluation.scores import sample
 from nmt.messages import log
-from nmt.storage import new_file, writing
+from nmt.recipes import sweep_trial
+from nmt.training.records import METRICS_FILE, SAMPLES_FILE, Sentence, Translations, append_row, drop_rows_after
 
-METRICS_FILE = "metrics.jsonl"
+_SAMPLES = 8
+# Which value stands for a figure in W&B's table of runs. For the others it is the last.
+_SUMMARIES = {
+    "min": ("dev/loss", "dev/perplexity"),
+    "max": ("dev/accuracy", "dev/bleu", "dev/chrf", "train/memory_gib"),
+}
 
 
 class Tracker:
@@ -24,25 +31,34 @@ class Tracker:
         self.config, self.accelerator, self.folder = config, accelerator, Path(config.run.dir)
         self._wandb: Any = None
         self._offline = False
-        self._drop_rows_after(logged_step)
+        drop_rows_after(self.folder, logged_step)
         for mode in wandb_modes(config.log.wandb):
             with self._guard():
                 self._start_wandb(mode, run_id)
                 break
 
-    def write(self, step: int, figures: dict[str, float], examples: list[tuple[str, str, str]]) -> None:
+    def write(self, step: int, figures: dict[str, float], sentences: list[Sentence]) -> None:
         row = {key: value if math.isfinite(value) else None for key, value in figures.items()}
-        with writing(self.folder / METRICS_FILE), (self.folder / METRICS_FILE).open("a") as file:
-            print(json.dumps({"step": step, **row}), file=file, flush=True)
-            os.fsync(file.fileno())
+        append_row(self.folder / METRICS_FILE, {"step": step, **row})
+        if examples := sample(sentences, _SAMPLES):
+            append_row(self.folder / SAMPLES_FILE, {"step": step, "sentences": [*map(asdict, examples)]})
+            Translations("dev", step, sentences).write(self.folder)
         if self._wandb:
             with self._guard():
                 import wandb
 
-                columns = ["source", "reference", "translation"]
-                table = {"dev/examples": wandb.Table(columns, [list(row) for row in examples])} if examples else {}
+                columns, cells = [field.name for field in fields(Sentence)], [[*astuple(one)] for one in examples]
+                table = {"dev/examples": wandb.Table(columns, cells)} if examples else {}
                 # Not step=: W&B would drop the updates that a resumed run does again.
                 self.accelerator.log({"train/step": step, **row, **table})
+
+    def conclude(self, scores: dict[str, float]) -> None:
+        """The final model's scores and, if asked for, the model."""
+        if self._wandb:
+            with self._guard():
+                self._wandb.summary.update(scores)
+                if self.config.log.artifact:
+                    self._wandb.log_artifact(str(self.folder / "model"), f"model-{self._wandb.id}", "model")
 
     def close(self) -> None:
         if self._wandb:
@@ -51,26 +67,28 @@ class Tracker:
                 if self._offline:
                     log.info(f"W&B logged offline. To upload: wandb sync {self.folder}/wandb/offline-run-*")
 
-    def _drop_rows_after(self, step: int) -> None:
-        """A kill may have left rows of abandoned updates, and half of one."""
-        path = self.folder / METRICS_FILE
-        rows = read_metrics(self.folder)
-        with writing(path), new_file(path) as file:
-            file.writelines(json.dumps(row) + "\n" for row in rows if row["step"] <= step)
-
     def _start_wandb(self, mode: str, run_id: str) -> None:
         import wandb
 
         settings = {"console": "off", "silent": True, "init_timeout": 30, "finish_timeout": 60}
         known = {key: value for key, value in settings.items() if key in wandb.Settings.model_fields}
-        options = {"id": run_id, "name": self.folder.resolve().name, "dir": str(self.folder), "mode": mode}
-        options |= {"resume": "allow"} if mode == "online" else {}
+        options = {
+            "id": sweep_trial() or run_id,
+            "name": self.folder.resolve().name,
+            "dir": str(self.folder),
+            "mode": mode,
+        }
+        options |= {"resume": "allow"} if mode == "online" and not sweep_trial() else {}
         self.accelerator.trackers.clear()
         self.accelerator.init_trackers(
             self.config.log.project, self.config.flat(), {"wandb": {**options, "settings": wandb.Settings(**known)}}
         )
         run = self.accelerator.get_tracker("wandb", unwrap=True)
+        run.define_metric("train/step", hidden=True)
         run.define_metric("*", step_metric="train/step")
+        for summary, names in _SUMMARIES.items():
+            for name in names:
+                run.define_metric(name, step_metric="train/step", summary=f"{summary},last")
         self._wandb, self._offline = run, mode == "offline"
         log.info("W&B: offline" if self._offline else f"W&B: {run.url}")
 
@@ -81,17 +99,6 @@ class Tracker:
         except Exception as error:
             self._wandb = None
             log.warning(f"W&B failed ({type(error).__name__}: {error}). {METRICS_FILE} still gets every figure.")
-
-
-def read_metrics(run: Path) -> list[dict[str, Any]]:
-    """The whole rows: the last may be half-written."""
-    rows = []
-    for line in (run / METRICS_FILE).read_bytes().split(b"\n")[:-1] if (run / METRICS_FILE).exists() else []:
-        try:
-            rows.append(json.loads(line))
-        except ValueError:
-            log.warning(f"skipping a damaged line of {run / METRICS_FILE}")
-    return rows
 
 
 def wandb_modes(setting: str) -> list[str]:

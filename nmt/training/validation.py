@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import torch
 
 from nmt.checkpoints.folder import SavedModel
+from nmt.checkpoints.info import Scores
 from nmt.config import Config
 from nmt.data.collate import collate
 from nmt.data.corpus import Pair
@@ -13,7 +14,8 @@ from nmt.data.prepare import Prepared
 from nmt.data.samplers import Sampler
 from nmt.decoding.engine import Engine
 from nmt.errors import UserError
-from nmt.evaluation.scores import Scores, sample, score
+from nmt.evaluation.scores import sample, score
+from nmt.training.records import Sentence
 from nmt.training.stopping import Stopper
 from nmt.training.team import Team
 
@@ -27,7 +29,7 @@ class DevResult:
     loss: float  # unsmoothed, for each token
     accuracy: float
     scores: Scores
-    examples: list[tuple[str, str, str]]  # source, reference, translation
+    sentences: list[Sentence]
 
     def figures(self) -> dict[str, float]:
         return {
@@ -56,15 +58,14 @@ class Validator:
         _, loss, correct = (sums / self.data.dev.target.lengths.sum()).tolist()
         if not math.isfinite(loss):
             raise UserError(f"the dev loss is not finite. {DIVERGED}")
-        translations, scores = self.on_pairs(engine, pairs)
-        examples = [(*pair, translation) for pair, translation in zip(pairs, translations, strict=True)]
-        return DevResult(loss, correct, scores, sample(examples, 8))
+        return DevResult(loss, correct, *self.on_pairs(engine, pairs))
 
-    def on_pairs(self, engine: Engine, pairs: list[Pair]) -> tuple[list[str], Scores]:
+    def on_pairs(self, engine: Engine, pairs: list[Pair]) -> tuple[Scores, list[Sentence]]:
         team, own = self.team, [source for source, _ in pairs[self.team.rank :: self.team.size]]
         shares = team.each(lambda: [found.text for found in engine.translate(own, check=self.stopper.check)])
         translations = [shares[index % team.size][index // team.size] for index in range(len(pairs))]
-        return translations, score(translations, [target for _, target in pairs], self.config.decode.bleu_tokenize)
+        scores = score(translations, [target for _, target in pairs], self.config.decode.bleu_tokenize)
+        return scores, [Sentence(*pair, translation) for pair, translation in zip(pairs, translations, strict=True)]
 
     @torch.inference_mode()
     def _sums(self, engine: Engine) -> torch.Tensor:
@@ -72,5 +73,5 @@ class Validator:
         plan, sums = sampler.plan(0), torch.zeros(3, dtype=torch.float64, device=self.device)
         for index in range(self.team.rank, len(plan), self.team.size):
             self.stopper.check()
-            sums += engine.model(collate(self.data.dev, sampler.update(plan, index).rows, self.device))
+            sums += engine.models[0](collate(self.data.dev, sampler.update(plan, index).rows, self.device))
         return sums.cpu()

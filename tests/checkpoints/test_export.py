@@ -1,13 +1,24 @@
+import io
+import re
+from dataclasses import replace
+
 import pytest
 import torch
 from models import random_saved, save
 
+from nmt import Translator
+from nmt.checkpoints.folder import SavedModel
+from nmt.config import TokenizerSettings
 from nmt.data.batch import Side
+from nmt.data.demo import demo_corpus
+from nmt.evaluation.scores import score
+from nmt.text.tokeniser import Tokeniser, Tokenisers
 
 SHAPES = [
     {"norm": "pre"},
     {"norm": "post", "source_bos": True},
-    {"norm": "pre", "tie": "none", "sizes": (450, 400), "source_bos": True},
+    {"norm": "pre", "source_bos": True},
+    {"norm": "pre", "tie": "none", "sizes": (450, 400)},
     {"norm": "post", "tie": "target", "sizes": (400, 450)},
     {"norm": "post", "tie": "none", "sizes": (450, 400)},
 ]
@@ -42,11 +53,89 @@ def test_an_export_gives_the_same_log_probabilities(library, shape, nmt, tmp_pat
     model, framed = saved.build(), saved.tokenisers.frame_target(TARGET)
     states = model.states(Side.padded([saved.tokenisers.frame_source(SOURCE)], cpu), Side.padded([framed[:-1]], cpu))
     expected = model.logits(states)[0].log_softmax(dim=1)[range(4), framed[1:]].tolist()
-    score = scored_by_ctranslate2 if library == "ctranslate2" else scored_by_transformers
-    assert score(tmp_path / "out", saved.tokenisers) == pytest.approx(expected, abs=1e-4)
+    scored = scored_by_ctranslate2 if library == "ctranslate2" else scored_by_transformers
+    assert scored(tmp_path / "out", saved.tokenisers) == pytest.approx(expected, abs=1e-4)
 
 
 def test_a_missing_library_gives_the_install_command(nmt, trained, tmp_path, monkeypatch):
-    monkeypatch.setattr("nmt.cli.commands.find_spec", lambda name: None)
+    monkeypatch.setattr("nmt.cli.sharing.find_spec", lambda name: None)
     outcome = nmt("export", trained, "--format", "ctranslate2", "-o", tmp_path / "out")
     assert outcome.code == 2 and "pip install ctranslate2" in outcome.err and not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize("shape", SHAPES, ids=str)
+def test_the_exported_tokeniser_gives_the_products_ids_and_text(shape, nmt, tmp_path):
+    from transformers import AutoTokenizer
+
+    saved, pairs = random_saved(**shape), [*demo_corpus()["test"][:50], ("₹5 🙂 isn't , odd", "ॐ र्‍य 🙂 , ठीक")]
+    nmt("export", save(saved, tmp_path / "own"), "--format", "transformers", "-o", tmp_path / "out")
+    theirs, own, (sources, targets) = (
+        AutoTokenizer.from_pretrained(tmp_path / "out"),
+        saved.tokenisers,
+        zip(*pairs, strict=True),
+    )
+    batch = theirs(list(sources), padding=True)
+    for ids, mask, tokens in zip(batch.input_ids, batch.attention_mask, own.source.encode(sources), strict=True):
+        assert ids[: sum(mask)] == own.frame_source(tokens)
+    framed = [[*own.frame_target(tokens), own.target.pad] for tokens in own.target.encode(targets)]
+    assert theirs.batch_decode(framed, skip_special_tokens=True) == list(targets)
+
+
+@pytest.mark.parametrize("options", [["transformers"], ["ctranslate2"], ["ctranslate2", "--int8"]], ids=" ".join)
+def test_the_model_cards_example_runs_as_written(options, nmt, trained, tmp_path, monkeypatch, capfd):
+    assert nmt("export", trained, "--format", *options, "-o", tmp_path / "out").code == 0
+    monkeypatch.chdir(tmp_path / "out")
+    monkeypatch.setattr("sys.stdin", io.StringIO("The  boy reads\tthe book. \n"))
+    exec(re.search("```python\n(.*?)```", (tmp_path / "out/README.md").read_text(), re.DOTALL)[1], {})
+    assert capfd.readouterr().out == "लड़का किताब पढ़ता है।\n"
+
+
+def test_the_card_has_the_data_the_licence_and_the_scores_and_keeps_text_as_text(nmt, tiny, corpus, tmp_path):
+    listed = f"data.train=[{{path: {corpus}/train, licence: '<b>CC|BY</b>'}}, {{path: 'demo:', tag: bt, weight: 0.01}}]"
+    scores = nmt("train", *tiny(listed, f"data.test={corpus}/test")).out.splitlines()
+    nmt("export", tmp_path / "run", "--format", "transformers", "-o", tmp_path / "out")
+    card = (tmp_path / "out/README.md").read_text()
+    assert rf"| {corpus.name}/train | \<b\>CC\|BY\</b\> |" in card and "| MIT |" in card and str(corpus) not in card
+    assert len(scores) == 4 and "# English to Hindi" in card and r"may start with a tag: \<bt\>" in card
+    for split, metric, value, signature in map(str.split, scores):
+        assert f"| {split} | 20 | {metric} | {value} | {signature} |" in card.replace("\\", "")
+
+
+def test_int8_is_smaller_and_costs_under_half_a_bleu(nmt, trained, tmp_path):
+    import ctranslate2
+
+    nmt("export", trained, "--format", "ctranslate2", "--int8", "-o", tmp_path / "out")
+    saved, (sources, references) = SavedModel.read(trained), zip(*demo_corpus()["test"], strict=True)
+    source, target = saved.tokenisers.source, saved.tokenisers.target
+    names, ids = source.pieces(), {piece: index for index, piece in enumerate(target.pieces())}
+    model = ctranslate2.Translator(str(tmp_path / "out"))
+    results = model.translate_batch([[names[token] for token in row] for row in source.encode(sources)], beam_size=4)
+    theirs = [target.decode([ids[piece] for piece in result.hypotheses[0]]) for result in results]
+    own = Translator.load(trained).translate(sources)
+    assert "int8" in model.compute_type
+    assert score(theirs, references, "intl").bleu > score(own, references, "intl").bleu - 0.5
+
+
+def unigram_with_a_start_token():
+    text = (side for pair in demo_corpus()["dev"] for side in pair)
+    unigram = Tokeniser.train(text, 400, TokenizerSettings(kind="unigram"))
+    return replace(random_saved((unigram.size,) * 2, True), tokenisers=Tokenisers(unigram, unigram, True))
+
+
+@pytest.mark.parametrize(
+    ("make", "options", "named"),
+    [
+        (
+            lambda: random_saved((450, 400), True, tie="none"),
+            [],
+            "tokenizer.source_bos=true with tokenizer.shared=false",
+        ),
+        (unigram_with_a_start_token, [], "tokenizer.kind=unigram"),
+        (random_saved, ["--int8"], "--int8"),
+    ],
+)
+def test_what_transformers_cannot_express_is_refused_by_name(make, options, named, nmt, tmp_path):
+    outcome = nmt(
+        "export", save(make(), tmp_path / "own"), "--format", "transformers", *options, "-o", tmp_path / "out"
+    )
+    assert outcome.code == 2 and named in outcome.err and not (tmp_path / "out").exists()

@@ -57,7 +57,7 @@ def test_cached_batched_search_equals_a_plain_one(beam, penalty, norm):
     model, rng = eager_to_end(0.3, norm=norm), random.Random(beam)
     sources = [[*(rng.randrange(4, 400) for _ in range(rng.randint(1, 9))), 3] for _ in range(6)]
     limits = [rng.randint(1, 9) for _ in sources]
-    found = BeamSearch(model, tokeniser(400), beam, penalty)(sources, limits)
+    found = BeamSearch([model], tokeniser(400), beam, penalty)(sources, limits)
     for own, source, limit in zip(found, sources, limits, strict=True):
         assert_same_lists(own, plain_search(model, tokeniser(400), source, limit, beam, penalty))
 
@@ -66,7 +66,7 @@ def test_twenty_sentences_alone_and_together_give_the_plain_n_best_lists(trained
     saved = SavedModel.read(trained)
     model, tokenisers = saved.build(), saved.tokenisers
     sources = [tokenisers.frame_source(s) for s in tokenisers.source.encode([s for s, _ in demo_corpus()["test"][:20]])]
-    search = BeamSearch(model, tokenisers.target, 4, 1.0)
+    search = BeamSearch([model], tokenisers.target, 4, 1.0)
     for together, source in zip(search(sources, [30] * 20), sources, strict=True):
         expected = plain_search(model, tokenisers.target, source, 30, 4, 1.0)
         assert_same_lists(together, expected)
@@ -74,5 +74,5 @@ def test_twenty_sentences_alone_and_together_give_the_plain_n_best_lists(trained
 
 
 def test_a_model_biased_to_the_end_token_still_says_something():
-    for ranked in BeamSearch(eager_to_end(5), tokeniser(400), 4, 0)([[300, 3], [310, 320, 3]], [9, 9]):
+    for ranked in BeamSearch([eager_to_end(5)], tokeniser(400), 4, 0)([[300, 3], [310, 320, 3]], [9, 9]):
         assert len(ranked[0].tokens) == 1 and tokeniser(400).decode(ranked[0].tokens)

@@ -26,11 +26,31 @@ def test_the_chunked_loss_equals_cross_entropy_with_its_gradients(tokens, vocabu
     torch.testing.assert_close(*(torch.autograd.grad(3 * loss, [states, weight]) for loss in (sums[0], expected)))
 
 
+def plain_r_drop(states, weight, labels, real):
+    p, q = ((states @ weight.T)[real][half::2].log_softmax(dim=1) for half in (0, 1))
+    return plain(states, weight, labels, real, 0.1) + 2.5 * (p.exp() * (p - q) + q.exp() * (q - p)).sum()
+
+
+def in_pairs(tokens, vocabulary, width):
+    states, weight, labels, real = problem(2 * tokens, vocabulary, width)
+    return states, weight, labels[::2].repeat_interleave(2), real[::2].repeat_interleave(2)
+
+
+@given(st.integers(1, 20), st.integers(2, 70), st.integers(1, 25))
+def test_r_drop_equals_the_plain_formula_with_its_gradients(tokens, vocabulary, chunk):
+    inputs = in_pairs(tokens, vocabulary, 6)
+    losses = smoothed_loss(*inputs, 0.1, 2 * chunk, rdrop=2.5)[0], plain_r_drop(*inputs)
+    torch.testing.assert_close(*losses)
+    torch.testing.assert_close(*(torch.autograd.grad(loss, inputs[:2]) for loss in losses))
+
+
+@pytest.mark.parametrize("rdrop", [0, 2.5])
 @pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float32, 1e-5), (torch.float16, 1e-2), (torch.bfloat16, 6e-2)])
-def test_a_real_vocabulary_in_each_precision_stays_near_float64(dtype, tolerance):
-    states, weight, labels, real = problem(300, 4003, 16)
+def test_a_real_vocabulary_in_each_precision_stays_near_float64(dtype, tolerance, rdrop):
+    states, weight, labels, real = inputs = in_pairs(150, 4003, 16)
     narrow = [tensor.detach().to(dtype).requires_grad_() for tensor in (states, weight)]
-    loss, expected = smoothed_loss(*narrow, labels, real, 0.1, 128)[0], plain(states, weight, labels, real, 0.1)
+    loss = smoothed_loss(*narrow, labels, real, 0.1, 128, rdrop)[0]
+    expected = plain_r_drop(*inputs) if rdrop else plain(*inputs, 0.1)
     assert loss.item() == pytest.approx(expected.item(), rel=tolerance)
     for own, exact in zip(
         torch.autograd.grad(loss, narrow), torch.autograd.grad(expected, [states, weight]), strict=True

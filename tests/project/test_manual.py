@@ -1,15 +1,22 @@
+import csv
 import os
 import re
 import shlex
+from pathlib import Path
 
 import pytest
-from runs import ROOT, STORED_RUN, column
+import yaml
+from runs import ROOT, STORED_RUN, TINY, column, write_parallel
 
 from nmt import load_config
+from nmt.checkpoints.info import read_info
+from nmt.cli.arguments import build_parser
 from nmt.config import Config
+from nmt.data.demo import demo_corpus
+from nmt.data.prepare import read_report
 from nmt.recipes import parse_setting, shipped_recipes
+from nmt.training.records import read_metrics
 from nmt.training.run_folder import MAY_CHANGE
-from nmt.training.tracking import read_metrics
 
 PAGES = {path.stem: path for path in [ROOT / "README.md", *ROOT.glob("docs/*.md")]}
 
@@ -36,19 +43,54 @@ def test_the_training_page_lists_what_may_change_every_figure_and_every_recipe()
 def test_links_and_settings_that_a_page_names_exist(page):
     text, sections = PAGES[page].read_text(), "|".join(vars(Config()))
     assert all((PAGES[page].parent / link).exists() for link in re.findall(r"\]\((?!https:)([^)#]+)", text))
-    assert set(re.findall(rf"[` ]((?:{sections})\.(?!json|safetensors)\w+)[`=]", text)) <= set(Config().flat())
+    assert set(re.findall(rf"[` ]((?:{sections})\.(?!json|safetensors|html)\w+)[`=]", text)) <= set(Config().flat())
 
 
-def test_the_translating_page_runs(nmt, tmp_path, monkeypatch, capfd):
+def commands(page):
+    lines = "".join(blocks(page, "sh")).replace("\\\n", "").splitlines()
+    return [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("nmt ")]
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_every_documented_command_parses_and_its_settings_load(page):
+    for command in commands(page):
+        options = build_parser().parse_args(command)
+        if "config" in options:
+            assert load_config(options.config, options.settings).data.train
+    for recipe in blocks(page, "yaml"):
+        assert load_config(
+            "demo", {f"data.{key}": value for key, value in yaml.safe_load(recipe)["data"].items()}
+        ).data.tags
+
+
+@pytest.mark.parametrize("page", ["translating", "sharing"])
+def test_a_page_on_using_a_model_runs(page, nmt, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     os.mkdir("runs")
     os.symlink(ROOT / "configs", "configs")
     settings = f"run.resume_from={STORED_RUN}", "checkpoint.every=1", "checkpoint.keep=3", "train.max_updates=1502"
     assert nmt("train", STORED_RUN / "config.yaml", *settings).code == 0
-    for line in "".join(blocks("translating", "sh")).splitlines():
-        assert nmt(*shlex.split(line)[1:]).code == 0, line
-    exec(blocks("translating", "python")[0], {})
-    assert capfd.readouterr().out.splitlines() == ["लड़का किताब पढ़ता है।"] * 2
+    assert [nmt(*command).code for command in commands(page)] == [0] * max(1, len(commands(page)))
+
+
+def test_the_pages_on_training_run_on_a_tiny_model(nmt, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    pairs, small = demo_corpus()["train"], [*TINY, "train.max_updates=40", "checkpoint.every=40"]
+    for name, first, last in (("pairs", 0, 300), ("domain", 300, 400), ("dev", 400, 420)):
+        with open(f"{name}.csv", "w", newline="") as file:
+            csv.writer(file).writerows([("en", "hi"), *pairs[first:last]])
+    os.mkdir("nepali")
+    write_parallel("nepali/train", pairs[:100], ("en", "ne"))
+    Path("mono.hi").write_text("".join(f"{target}\n" for _, target in pairs[500:600]))
+    for command in [["train", "demo", "data.train=pairs.csv"], *commands("first-model"), *commands("little-data")]:
+        outcome = nmt(*command, *(small if command[0] == "train" else []))
+        assert outcome.code == 0, (command, outcome.err)
+    kept = read_report(tmp_path / "runs/mixed").kept_by_corpus
+    assert kept[0] == 300 and kept[1] > 80 and read_info(tmp_path / "runs/mixed/model").tags == {"": "hi", "bt": "hi"}
+    assert (
+        read_info(tmp_path / "runs/demo_reverse/model").target_lang == "en"
+        and "first" in Path("report.html").read_text()
+    )
 
 
 def test_the_readmes_python_runs(tmp_path, monkeypatch, capfd):

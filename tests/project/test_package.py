@@ -9,7 +9,7 @@ from runs import ROOT, write_parallel
 
 from nmt.data.demo import demo_corpus
 
-ORDER = ["text", "data", "model", "checkpoints", "decoding", "evaluation", "training", "cli"]
+ORDER = ["text", "data", "model", "checkpoints", "decoding", "evaluation", "training", "reporting", "serving", "cli"]
 
 
 def python(*arguments, **options):
@@ -28,7 +28,7 @@ def test_a_package_imports_only_those_before_it(package):
 
 def test_help_loads_nothing_heavy():
     loaded = python("-c", "import sys, nmt.cli.main as m; m.build_parser(); print(*sys.modules)").split()
-    assert "nmt.cli.commands" in loaded and not {"torch", "numpy", "wandb", "datasets", "pydantic"} & set(loaded)
+    assert "nmt.cli.translating" in loaded and not {"torch", "numpy", "wandb", "datasets", "pydantic"} & set(loaded)
 
 
 def test_the_wheel_holds_every_module_and_recipe(tmp_path):
@@ -37,7 +37,9 @@ def test_the_wheel_holds_every_module_and_recipe(tmp_path):
     python("-c", "from setuptools import build_meta; build_meta.build_wheel('dist')", cwd=tmp_path)
     with zipfile.ZipFile(next(tmp_path.glob("dist/*.whl"))) as wheel:
         names = set(wheel.namelist())
-    assert {path.relative_to(ROOT).as_posix() for path in ROOT.glob("nmt/**/*.py")} <= names
+    assert {
+        path.relative_to(ROOT).as_posix() for path in [*ROOT.glob("nmt/**/*.py"), *ROOT.glob("nmt/*/*.html")]
+    } <= names
     assert {f"nmt/configs/{path.name}" for path in ROOT.glob("configs/*.yaml")} <= names
 
 

@@ -121,10 +121,8 @@ def test_overfitting_is_announced_and_patience_stops_on_the_best_checkpoint(nmt,
     best = 10 * (losses.index(min(losses)) + 1)
     assert f"overfitting: the dev loss has risen since update {best}" in outcome.err
     assert steps(run) == [best, best + 20, best + 30]
-    assert (summary(run)["stopped_by"], summary(run)["model"]) == (
-        "validate.patience",
-        {"kind": "best", "steps": [best]},
-    )
+    assert summary(run)["stopped_by"] == "validate.patience"
+    assert summary(run)["model"] == {"kind": "best", "steps": [best], "length_penalty": 1}
 
 
 def test_one_bad_validation_is_not_overfitting():

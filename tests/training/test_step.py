@@ -4,7 +4,7 @@ from dataclasses import replace
 import pytest
 import torch
 import torch.nn.functional as F
-from runs import assert_identical, assert_same_updates, column
+from runs import METHODS, assert_identical, assert_same_updates, column
 
 import nmt.training.start as start
 from nmt import load_config
@@ -54,7 +54,7 @@ def test_training_equals_a_textbook_loop(nmt, tiny, tmp_path):
 @pytest.mark.parametrize("capture_works", [True, False])
 def test_the_graph_path_gives_the_plain_update(capture_works, nmt, tiny, tmp_path, monkeypatch):
     """A stand-in for the capture replays the first call's closure, so only fixed tensors can carry new values."""
-    settings = "train.sampler=packed", "train.micro_tokens=192", "model.dropout=0.1"
+    settings = "train.sampler=packed", "train.micro_tokens=192", "model.dropout=0.1", *METHODS
     nmt("train", *tiny(*settings))
     find, captures = start.find_hardware, []
 
@@ -85,7 +85,7 @@ def test_an_update_never_reads_a_value_back_from_the_device(nmt, tiny, monkeypat
             call(*arguments)
 
     monkeypatch.setattr(start.Step, "__call__", watched)
-    nmt("train", *tiny("train.sampler=packed", "train.max_updates=2"))
+    nmt("train", *tiny("train.sampler=packed", "train.max_updates=2", *METHODS))
     assert "_fused_adamw_" in used and not used & {"_local_scalar_dense", "nonzero", "masked_select", "equal"}
 
 

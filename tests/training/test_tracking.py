@@ -7,14 +7,17 @@ import subprocess
 import sys
 import termios
 from contextlib import suppress
+from pathlib import Path
 
 import pytest
-from runs import column
+import yaml
+from runs import ROOT, column
 
-from nmt.training.tracking import read_metrics, wandb_modes
+from nmt.training.records import read_metrics
+from nmt.training.tracking import wandb_modes
 
 
-def wandb_rows(file):
+def wandb_records(file):
     """An offline run is a log in LevelDB's format: blocks of 32 KiB, holding fragments of protobuf records."""
     from wandb.proto.wandb_internal_pb2 import Record
 
@@ -24,9 +27,16 @@ def wandb_rows(file):
         while len(header := block.read(7)) == 7:
             message += block.read(int.from_bytes(header[4:6], "little"))
             if header[6] in (1, 4):  # a whole record, or its end
-                items, message = Record.FromString(message).history.item, b""
-                if items:
-                    yield {item.key or ".".join(item.nested_key): json.loads(item.value_json) for item in items}
+                yield Record.FromString(message)
+                message = b""
+
+
+def as_dict(items):
+    return {item.key or ".".join(item.nested_key): json.loads(item.value_json) for item in items}
+
+
+def wandb_rows(file):
+    return [as_dict(record.history.item) for record in wandb_records(file) if record.history.item]
 
 
 def test_one_offline_wandb_run_holds_every_number_across_a_resume(nmt, tiny, tmp_path, monkeypatch):
@@ -46,11 +56,48 @@ def test_one_offline_wandb_run_holds_every_number_across_a_resume(nmt, tiny, tmp
     files = [file for folder in (first, run / "wandb") for file in folder.glob("offline-run-*/*.wandb")]
     assert len(files) == 2 and files[0].name == files[1].name
     for file, rows in zip(files, written, strict=True):
-        logged = list(wandb_rows(file))
+        logged = wandb_rows(file)
         assert [
             {key: one[key.replace("step", "train/step")] for key in rows[i]} for i, one in enumerate(logged)
         ] == rows
         assert len(logged) == len(rows) and any(key.startswith("dev/examples") for key in logged[-1])
+
+
+def test_wandb_gets_summaries_the_final_scores_and_the_model(nmt, tiny, tmp_path):
+    nmt("train", *tiny("log.wandb=offline", "log.artifact=true"))
+    records, run = list(wandb_records(next(tmp_path.glob("run/wandb/offline-run-*/*.wandb")))), tmp_path / "run"
+    summaries = {record.metric.name: record.metric.summary for record in records}
+    assert summaries["dev/bleu"].max and summaries["dev/loss"].min and not summaries["dev/loss"].max
+    final = as_dict(item for record in records for item in record.summary.update)
+    assert final["final/dev_chrf"] == json.loads((run / "summary.json").read_bytes())["dev"]["chrf"]
+    (model,) = (record.artifact for record in records if record.artifact.type == "model")
+    assert {entry.path for entry in model.manifest.contents} == set(os.listdir(run / "model"))
+
+
+def test_wandbs_agent_runs_each_trial_of_the_sweep_in_its_own_folder(tiny, tmp_path, monkeypatch):
+    """The agent's own code builds the command and starts it. Only the orders, which come from W&B, are made up."""
+    from wandb.wandb_agent import Agent
+
+    sweep = yaml.safe_load((ROOT / "configs/sweeps/multi30k.yaml").read_bytes())
+    monkeypatch.chdir(tmp_path)
+    path = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
+    monkeypatch.setattr(os, "environ", {**os.environ, "WANDB_SWEEP_ID": "sweep", "PATH": path})
+    agent, small = Agent(None, None, "sweep"), [word for word in tiny()[1:] if not word.startswith("run.dir")]
+    agent._sweep_command = [
+        *sweep["command"][:-1],
+        *small,
+        "data.target_lang=hi",
+        "log.wandb=auto",
+        sweep["command"][-1],
+    ]
+    for trial, pick in (("first", min), ("second", max)):
+        chosen = {key: pick(own.get("values") or (own["min"], own["max"])) for key, own in sweep["parameters"].items()}
+        agent._command_run({"run_id": trial, "program": "", "args": {key: {"value": chosen[key]} for key in chosen}})
+        assert agent._run_processes[trial].wait() == 0
+        run = tmp_path / "runs/sweep" / trial
+        assert chosen.items() <= json.loads((run / "run.json").read_bytes())["settings"].items()
+        records = wandb_records(next(run.glob(f"wandb/offline-run-*/run-{trial}.wandb")))
+        assert sweep["metric"]["name"] in as_dict(item for record in records for item in record.summary.update)
 
 
 @pytest.mark.parametrize("place", ["wandb.init", "accelerate.Accelerator.log"])

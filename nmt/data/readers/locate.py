@@ -2,9 +2,10 @@
 
 import hashlib
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
-from nmt.config import DEMO_CORPUS, DataSettings, corpus_names
+from nmt.config import DEMO_CORPUS, DataSettings, Listed, listed
 from nmt.data.corpus import Corpus, Entry, Say, digest_files
 from nmt.data.demo import demo_corpus
 from nmt.data.readers.arrow import is_saved_dataset, open_hugging_face, read_parquet
@@ -29,9 +30,20 @@ _FORMATS = f"{', '.join(_TEXT_READERS)} (plain, compressed or in a zip), .xlsx o
 def open_corpora(data: DataSettings, role: str) -> list[Corpus]:
     """Nothing is read yet, but a missing file shows now."""
     try:
-        return [_open(name, data, role) for name in corpus_names(getattr(data, role))]
+        return [_open_listed(one, data.of(one), role) for one in listed(getattr(data, role))]
     except OSError as error:
         raise UserError(f"data.{role}: cannot open {error.filename}: {error.strerror}. Check the path.") from error
+
+
+def _open_listed(one: Listed, data: DataSettings, role: str) -> Corpus:
+    corpus = _open(one.path, data, role)
+
+    def turned(say: Say) -> Iterator[Entry]:
+        for number, source, target in corpus.entries(say):
+            yield (number, source, None) if target is None else (number, target, source)
+
+    entries = turned if data.reverse else corpus.entries
+    return replace(corpus, entries=entries, languages=data.direction, tag=one.tag or "")
 
 
 def _open(name: str, data: DataSettings, role: str) -> Corpus:

@@ -1,0 +1,49 @@
+"""What a model folder says about its model."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from pydantic import TypeAdapter, ValidationError
+
+from nmt.config import DecodeSettings, Length, ModelSettings
+from nmt.errors import UserError
+from nmt.storage import read_json
+
+INFO_FILE = "config.json"
+
+
+@dataclass(frozen=True)
+class Scores:
+    bleu: float
+    chrf: float
+    signatures: dict[str, str]
+    sentences: int
+
+    def __str__(self) -> str:
+        return f"BLEU {self.bleu:.2f}, chrF++ {self.chrf:.2f}"
+
+
+@dataclass(frozen=True)
+class ModelInfo:
+    """What config.json holds."""
+
+    model: ModelSettings
+    decode: DecodeSettings
+    source_lang: str
+    target_lang: str
+    source_bos: bool
+    max_source_length: Length  # the longest source seen in training; longer ones are cut into parts
+    steps: tuple[int, ...] = ()  # the update that these weights are from or, for an average, the updates
+    scheduled: bool = False  # saved because checkpoint.every came round
+    merit: float | None = None  # the run's dev metric, signed so that higher is better
+    tags: dict[str, str] = field(default_factory=dict)  # the language that each asks for; "" stands for no tag
+    corpora: dict[str, str | None] = field(default_factory=dict)  # what it was trained on, and each one's licence
+    scores: dict[str, Scores] = field(default_factory=dict)  # a final model's, on dev and test
+
+
+def read_info(folder: Path) -> ModelInfo:
+    try:
+        return TypeAdapter(ModelInfo).validate_python(read_json(folder / INFO_FILE))
+    except ValidationError as error:
+        where = ".".join(map(str, error.errors()[0]["loc"]))
+        raise UserError(f"{folder / INFO_FILE} has no valid {where}. Restore the file from a copy.") from error

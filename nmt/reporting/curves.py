@@ -1,0 +1,86 @@
+"""The curves: as SVG whose text the browser draws, and as image files."""
+
+import io
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import cycle
+from pathlib import Path
+from typing import Any
+
+import matplotlib
+from matplotlib.figure import Figure
+from matplotlib.ticker import EngFormatter
+
+from nmt.reporting.runs import Run
+
+# Okabe and Ito's, which stay apart for colour-blind readers.
+COLOURS = "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000"
+_STYLE: Any = {"svg.fonttype": "none", "text.parse_math": False, "axes.spines.top": False, "axes.spines.right": False}
+_MOST_POINTS = 1000
+
+
+@dataclass(frozen=True)
+class Chart:
+    name: str
+    title: str
+    train: str | None  # keys of metrics.jsonl
+    dev: str | None = None
+
+
+CHARTS = (
+    Chart("loss", "Loss, unsmoothed", "train/unsmoothed_loss", "dev/loss"),
+    Chart("accuracy", "Token accuracy", "train/accuracy", "dev/accuracy"),
+    Chart("bleu", "Dev BLEU", None, "dev/bleu"),
+    Chart("chrf", "Dev chrF++", None, "dev/chrf"),
+    Chart("rate", "Learning rate", "train/lr"),
+    Chart("throughput", "Target tokens a second", "train/tokens_per_second"),
+)
+
+
+def as_svg(runs: list[Run]) -> Iterator[tuple[Chart, str]]:
+    """The markup holds numbers and fixed words alone: the page itself names the runs."""
+    with matplotlib.rc_context(_STYLE):
+        for chart in CHARTS:
+            markup = io.StringIO()
+            draw(chart, runs).savefig(
+                markup, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type"))
+            )
+            yield chart, "<svg" + markup.getvalue().partition("<svg")[2]
+
+
+def save_images(runs: list[Run], folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    with matplotlib.rc_context(_STYLE):
+        for chart in CHARTS:
+            figure = draw(chart, runs)
+            figure.set_size_inches(6, 4)
+            (axes,) = figure.axes
+            axes.set_title(chart.title)
+            lines = {str(line.get_label()): line for line in axes.lines}  # the marks are explained once
+            axes.legend(lines.values(), lines, fontsize=8)
+            for suffix in ("png", "svg"):
+                figure.savefig(folder / f"{chart.name}.{suffix}", dpi=200)
+
+
+def draw(chart: Chart, runs: list[Run]) -> Figure:
+    figure = Figure(figsize=(4.2, 2.8), layout="constrained")
+    axes = figure.add_subplot(xlabel="update")
+    axes.grid(alpha=0.25)
+    axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+    for run, colour in zip(runs, cycle(COLOURS)):
+        if chart.train:
+            steps, values = run.curve(chart.train)
+            every, faint = 1 + len(steps) // _MOST_POINTS, 0.45 if chart.dev else 1
+            line, label = "." if len(steps) == 1 else "-", f"{run.name}, training"
+            axes.plot(steps[::every], values[::every], line, color=colour, lw=1.2, alpha=faint, label=label)
+        if not chart.dev:
+            continue
+        axes.plot(*run.curve(chart.dev), ".-", color=colour, lw=1.8, label=f"{run.name}, dev")
+        if (best := run.best) and best.get(chart.dev) is not None:
+            axes.plot(best["step"], best[chart.dev], "*", color=colour, ms=13, mec="white", label="best checkpoint")
+        if (model := run.summary.get("model", {})).get("kind") == "average":
+            score, ends = run.summary["dev"][chart.dev.removeprefix("dev/")], [model["steps"][0], model["steps"][-1]]
+            axes.plot(ends, [score] * 2, "D:", color=colour, mfc="white", ms=5, label="averaged checkpoints")
+    if not chart.dev:
+        axes.set_ylim(bottom=0)
+    return figure

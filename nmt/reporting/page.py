@@ -1,0 +1,33 @@
+"""Filling in the report's template, which escapes whatever came from a user."""
+
+import json
+from importlib.resources import files
+from typing import Any
+
+from jinja2 import Environment, StrictUndefined
+
+from nmt.data.report import FILTERS
+from nmt.reporting.curves import COLOURS, as_svg
+from nmt.reporting.runs import Run
+from nmt.reporting.sentences import analyse, progress
+
+
+def render(runs: list[Run]) -> str:
+    environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
+    environment.filters["count"] = "{:,}".format
+    template = environment.from_string(files(__package__).joinpath("report.html").read_text(encoding="utf-8"))
+    settings = {key: [_shown(run.settings.get(key)) for run in runs] for key in runs[0].settings}
+    return template.render(
+        runs=runs,
+        colours=COLOURS,
+        charts=list(as_svg(runs)),
+        settings=settings,
+        differences={key: values for key, values in settings.items() if len(set(values)) > 1 and key != "run.dir"},
+        filters=FILTERS,
+        analyse=analyse,
+        progress=progress,
+    )
+
+
+def _shown(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

@@ -1,0 +1,27 @@
+"""Listening, and running the routes under uvicorn."""
+
+import socket
+
+import uvicorn
+
+from nmt.decoding.engine import Engine
+from nmt.errors import UserError
+from nmt.messages import log
+from nmt.serving.api import make_app
+
+
+def listen(host: str, port: int) -> socket.socket:
+    try:
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        raise UserError(
+            f"cannot listen on {host}, port {port}: {error.strerror}. Try another --port or --host."
+        ) from error
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or each answer's body waits 40 ms after its head
+    return listener
+
+
+def serve(engine: Engine, listener: socket.socket) -> None:
+    host, port = listener.getsockname()[:2]
+    log.info(f"Serving on http://{f'[{host}]' if ':' in host else host}:{port}; Ctrl-C stops it")
+    uvicorn.Server(uvicorn.Config(make_app(engine), log_level="warning", timeout_graceful_shutdown=5)).run([listener])

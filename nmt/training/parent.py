@@ -1,0 +1,51 @@
+"""Starting from a trained model: fine-tuning keeps its tokenisers, and transfer trains new ones."""
+
+from pathlib import Path
+
+import torch
+
+from nmt.checkpoints.folder import SavedModel
+from nmt.checkpoints.retention import find_model
+from nmt.config import Config
+from nmt.errors import UserError
+from nmt.messages import log
+from nmt.model.transformer import Transformer
+from nmt.text.tokeniser import Tokeniser, Tokenisers
+
+_LAYERS = ("width", "heads", "feed_forward", "encoder_layers", "decoder_layers", "norm", "activation")
+
+
+def read_parent(config: Config) -> SavedModel | None:
+    run = config.run
+    if not (path := run.init_from or run.transfer_from):
+        return None
+    setting, keys = ("run.init_from", (*_LAYERS, "tie")) if run.init_from else ("run.transfer_from", _LAYERS)
+    parent = SavedModel.read(find_model(Path(path)))
+    sides = [(key, getattr(parent.info.model, key), getattr(config.model, key)) for key in keys]
+    if unlike := [f"model.{key}={theirs}, not {ours}" for key, theirs, ours in sides if theirs != ours]:
+        raise UserError(f"{setting}={path} has another shape: {'; '.join(unlike)}. Give this run the same values.")
+    return parent
+
+
+@torch.no_grad()
+def inherit(model: Transformer, tokenisers: Tokenisers, parent: SavedModel) -> None:
+    """Copy every layer, and the embeddings of the pieces that both vocabularies have."""
+    theirs = parent.build()
+    tables = dict(theirs.named_parameters(recurse=False))
+    model.load_state_dict({name: value for name, value in parent.weights.items() if name not in tables}, strict=False)
+    source, their_source = _shared(tokenisers.source, parent.tokenisers.source)
+    target, their_target = _shared(tokenisers.target, parent.tokenisers.target)
+    model.source_table[source] = theirs.source_table[their_source]
+    model.embedding[target] = theirs.embedding[their_target]
+    model.output_table[target] = theirs.output_table[their_target]
+    log.info(
+        f"The parent model gives its layers, {len(source):,} of {tokenisers.source.size:,} source pieces "
+        f"and {len(target):,} of {tokenisers.target.size:,} target pieces"
+    )
+
+
+def _shared(own: Tokeniser, other: Tokeniser) -> tuple[list[int], list[int]]:
+    """The ids, in each, of the pieces that both have."""
+    ids = {piece: index for index, piece in enumerate(other.pieces())}
+    pairs = {index: ids[piece] for index, piece in enumerate(own.pieces()) if piece in ids}
+    return list(pairs), list(pairs.values())
