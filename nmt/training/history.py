@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field
 
+_NOISE = 0.01  # a dev loss that has levelled off wanders by about this much
+
 
 @dataclass(frozen=True)
 class Validation:
@@ -35,4 +37,5 @@ class History:
         if lowest is None or lowest in self.validations[-2:]:
             return None
         last = self.validations[-1]
-        return lowest.step if last.dev_loss > lowest.dev_loss and last.train_loss < lowest.train_loss else None
+        rose = last.dev_loss > lowest.dev_loss + _NOISE
+        return lowest.step if rose and last.train_loss < lowest.train_loss else None

@@ -125,6 +125,7 @@ def test_overfitting_is_announced_and_patience_stops_on_the_best_checkpoint(nmt,
     assert summary(run)["model"] == {"kind": "best", "steps": [best], "length_penalty": 1}
 
 
-def test_one_bad_validation_is_not_overfitting():
-    history = History([Validation(n, True, -loss, loss, 9 - n) for n, loss in enumerate([5, 4, 4.5])])
+@pytest.mark.parametrize("losses", [[5, 4, 4.5], [5, 4, 4.001, 4.002]])
+def test_one_bad_validation_or_a_level_loss_is_not_overfitting(losses):
+    history = History([Validation(n, True, -loss, loss, 9 - n) for n, loss in enumerate(losses)])
     assert history.overfitting_since() is None
