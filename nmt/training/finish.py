@@ -60,7 +60,10 @@ def finish(trainer: Trainer, reason: str) -> dict[str, Any]:
         team.first(write)
     final = {
         "model": {"kind": chosen, "steps": model.info.steps, "length_penalty": model.info.decode.length_penalty},
-        "dev": {"loss": dev.loss, "accuracy": dev.accuracy, **asdict(dev.scores)},
+        "dev": dev.summary(),
+        "average": {"steps": candidates["average"].info.steps, **results["average"].summary()}
+        if len(recent) > 1
+        else None,
         "test": asdict(scores["test"]) if test else None,
     }
     write_summary(trainer, reason, final)

@@ -151,7 +151,7 @@ def _announce(config: Config, data: Prepared, step: Step, progress: Progress) ->
         f"{tokenisers.source.size:,} source and {tokenisers.target.size:,} target pieces"
     )
     log.info(
-        f"Training on {step.team.size} x {hardware.name}, {torch.get_num_threads()} threads each: "
+        f"Training on {step.team.size} x {hardware.name} (threads: {torch.get_num_threads()}): "
         f"{hardware.precision}, {config.train.sampler} batches, at most {step.micro_tokens:,} tokens at once{extras}; "
         f"{step.feed.updates_an_epoch:,} updates an epoch"
     )

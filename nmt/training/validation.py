@@ -1,7 +1,8 @@
 """Scoring a model on held-out text, with the work shared among the ranks."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
+from typing import Any
 
 import torch
 
@@ -39,6 +40,9 @@ class DevResult:
             "dev/bleu": self.scores.bleu,
             "dev/chrf": self.scores.chrf,
         }
+
+    def summary(self) -> dict[str, Any]:
+        return {"loss": self.loss, "accuracy": self.accuracy, **asdict(self.scores)}
 
     def merit(self, metric: str) -> float:
         return -self.loss if metric == "loss" else self.figures()[f"dev/{metric}"]

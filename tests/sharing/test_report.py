@@ -37,6 +37,7 @@ def test_two_runs_are_overlaid_and_users_text_stays_text(nmt, tiny, page, tmp_pa
     assert page.locator("#differences tr").all_inner_texts()[1:] == ["run.seed\t1\t2"]
     assert page.locator(".samples table").first.locator("th").all_inner_texts()[1:-1] == ["at 4", "at 8", "at 12"]
     assert all(page.locator(f"#loss path[style*='{colour}']").count() for colour in ("#0072b2", "#d55e00"))
+    assert page.locator("#loss path[style*='stroke-dasharray']").count() == 2  # each run's averaged checkpoints
     for width in (1280, 360):
         page.set_viewport_size({"width": width, "height": 800})
         assert page.evaluate("document.documentElement.scrollWidth") <= width
@@ -68,7 +69,7 @@ def test_the_test_sets_scores_worst_sentences_and_shaped_devanagari(nmt, page, c
 
 def test_the_curves_hold_the_logged_figures_and_mark_the_best_and_the_average(tmp_path):
     (run,) = read_runs([STORED_RUN])
-    run.summary.update(model={"kind": "average", "steps": [500, 1000, 1500]}, dev={"loss": 0.25})
+    run.summary.update(average={"steps": [500, 1000, 1500], "loss": 0.25})
     train, dev, best, average = (line.get_xydata().tolist() for line in draw(CHARTS[0], [run]).axes[0].lines)
     assert [loss for _, loss in train] == column(STORED_RUN, "train/unsmoothed_loss")
     assert [loss for _, loss in dev] == column(STORED_RUN, "dev/loss")
