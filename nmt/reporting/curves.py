@@ -77,7 +77,8 @@ def draw(chart: Chart, runs: list[Run]) -> Figure:
             continue
         axes.plot(*run.curve(chart.dev), ".-", color=colour, lw=1.8, label=f"{run.name}, dev")
         if (best := run.best) and best.get(chart.dev) is not None:
-            axes.plot(best["step"], best[chart.dev], "*", color=colour, ms=13, mec="white", label="best checkpoint")
+            place = best["step"], best[chart.dev]
+            axes.plot(*place, "*", color=colour, ms=14, mec="white", zorder=3, label="best checkpoint")
         if average := run.summary.get("average"):
             score, ends = average[chart.dev.removeprefix("dev/")], [average["steps"][0], average["steps"][-1]]
             axes.plot(ends, [score] * 2, "D:", color=colour, mfc="white", ms=5, label="averaged checkpoints")

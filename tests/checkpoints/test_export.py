@@ -11,8 +11,10 @@ from nmt.checkpoints.folder import SavedModel
 from nmt.config import TokenizerSettings
 from nmt.data.batch import Side
 from nmt.data.demo import demo_corpus
+from nmt.decoding.engine import Engine, Options
 from nmt.evaluation.scores import score
 from nmt.text.tokeniser import Tokeniser, Tokenisers
+from nmt.training.records import read_translations
 
 SHAPES = [
     {"norm": "pre"},
@@ -139,3 +141,39 @@ def test_what_transformers_cannot_express_is_refused_by_name(make, options, name
         "export", save(make(), tmp_path / "own"), "--format", "transformers", *options, "-o", tmp_path / "out"
     )
     assert outcome.code == 2 and named in outcome.err and not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize("shape", [*SHAPES[:2], *SHAPES[3:5]], ids=str)
+def test_both_exports_give_the_same_greedy_output_on_real_sentences(shape, real_data, nmt, tmp_path):
+    """A model is trained a little, because a random one repeats a single piece whatever it reads."""
+    import ctranslate2
+    from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
+
+    shared, run, cpu = "sizes" not in shape, tmp_path / "run", torch.device("cpu")
+    settings = [f"model.{key}={shape[key]}" for key in ("norm", "tie") if key in shape]
+    settings += [f"tokenizer.shared={shared}", f"tokenizer.source_bos={'source_bos' in shape}", "model.width=48"]
+    settings += [] if shared else ["tokenizer.target_vocab_size=1500"]
+    nmt("train", f"data.train={real_data}/tatoeba_en_hi.tsv", f"run.dir={run}", "train.max_updates=250", *settings)
+    for library in ("ctranslate2", "transformers"):
+        assert nmt("export", run, "--format", library, "-o", tmp_path / library).code == 0
+    saved, sources = SavedModel.read(run / "model"), [one.source for one in read_translations(run).sentences[:200]]
+    engine, own, rows = Engine(saved, cpu), saved.tokenisers, saved.tokenisers.source.encode(sources)
+    greedy = [ranked[0].tokens for ranked in engine.search(rows, Options(beam=1), int)]
+    assert len(sources) == 200 and len({*map(tuple, greedy)}) > 50
+
+    ct2, pieces = ctranslate2.Translator(str(tmp_path / "ctranslate2")), (own.source.pieces(), own.target.pieces())
+    model, tokenizer = (
+        kind.from_pretrained(tmp_path / "transformers") for kind in (AutoModelForSeq2SeqLM, AutoTokenizer)
+    )
+    for text, row, tokens in zip(sources, rows, greedy, strict=True):
+        framed, limit = own.frame_target(tokens), engine.length_limit(len(row))
+        states = engine.models[0].states(Side.padded([own.frame_source(row)], cpu), Side.padded([framed[:-1]], cpu))
+        expected = engine.models[0].logits(states)[0].log_softmax(dim=1)[range(len(framed) - 1), framed[1:]].tolist()
+        source, target = [pieces[0][token] for token in row], [pieces[1][token] for token in tokens]
+        assert ct2.translate_batch([source], beam_size=1, max_decoding_length=limit)[0].hypotheses[0] == target
+        assert ct2.score_batch([source], [target])[0].log_probs == pytest.approx(expected, abs=1e-4)
+        inputs, labels = tokenizer(text, return_tensors="pt"), torch.tensor([framed[1:]])
+        (generated,) = model.generate(**inputs, num_beams=1, max_new_tokens=limit)
+        assert tokenizer.decode(generated, skip_special_tokens=True) == own.target.decode(tokens)
+        scored = model(**inputs, labels=labels).logits.log_softmax(dim=2).gather(2, labels[..., None])
+        assert scored.flatten().tolist() == pytest.approx(expected, abs=1e-4)

@@ -42,5 +42,6 @@ def test_a_version_prepares_a_second_trains_and_a_third_continues(nmt, tiny, tmp
     second, third = version(2, 6, TRAIN_WITHOUT_GPU=True), version(3, 12, TRAIN_WITHOUT_GPU=True)
     assert "Encoding" not in second + third and "Using the secret" in second and "An epoch takes about" in second
     assert "working/run from update 6" in third and "Averaged updates" in third and "\nBLEU " in third
+    assert "Cross-attention" in (inputs / "version-3/report.html").read_text()
     nmt("train", *tiny("model.dropout=0.1", name="straight"))
     assert_identical(inputs / "version-3/run", tmp_path / "straight")

@@ -101,9 +101,11 @@ def test_the_readmes_python_runs(tmp_path, monkeypatch, capfd):
 
 
 @pytest.mark.parametrize("recipe", shipped_recipes())
-def test_every_recipe_trains_on_a_users_files(recipe, nmt, corpus, tmp_path):
+def test_every_recipe_trains_on_a_users_files_and_exports(recipe, nmt, corpus, tmp_path):
     small = "model.width=16 model.feed_forward=16 model.encoder_layers=1 model.decoder_layers=1 decode.max_length=4"
     own = f"data.train={corpus}/train", "data.target_lang=hi", f"run.dir={tmp_path}", "log.wandb=off"
     outcome = nmt("train", recipe, *own, *small.split(), "train.max_updates=2")
     assert outcome.code == 0 and "dev BLEU" in outcome.out, outcome.err
     assert load_config(tmp_path / "config.yaml").decode.beam == load_config(recipe).decode.beam
+    for library in ("ctranslate2", "transformers"):
+        assert nmt("export", tmp_path, "--format", library, "-o", tmp_path / library).code == 0

@@ -4,7 +4,7 @@ from functools import partial
 import faults
 import pytest
 import torch
-from runs import assert_same_updates, column, steps, train_on
+from runs import METHODS, assert_same_updates, column, steps, train_on
 
 from nmt.checkpoints.folder import SavedModel
 from nmt.data.demo import demo_corpus
@@ -16,16 +16,18 @@ PACKED = ("train.sampler=packed", "train.micro_tokens=192", "model.width=64")
 
 @pytest.mark.parametrize("precision", ["fp32", "fp16"])
 @pytest.mark.parametrize("fast", ["train.cuda_graphs=true", "train.compile=true"])
-def test_a_fast_path_gives_the_plain_updates(fast, precision, tiny, tmp_path):
-    settings = *PACKED, f"train.precision={precision}"
+@pytest.mark.parametrize("methods", [(), METHODS])
+def test_a_fast_path_gives_the_plain_updates(methods, fast, precision, tiny, tmp_path):
+    settings = *PACKED, *methods, f"train.precision={precision}"
     train_on(1, tiny(*settings, "train.cuda_graphs=false", name="plain"), tmp_path)
     messages = train_on(1, tiny(*settings, fast), tmp_path)
     assert "CUDA graphs" in messages and "warning" not in messages
     assert_same_updates(tmp_path / "run", tmp_path / "plain", 1e-4 if precision == "fp32" else 1e-2)
 
 
-def test_a_kill_on_the_graph_path_resumes_with_the_same_dropout(tiny, tmp_path):
-    settings = *PACKED, "train.precision=fp32", "model.dropout=0.2"
+@pytest.mark.parametrize("methods", [(), METHODS])
+def test_a_kill_on_the_graph_path_resumes_with_the_same_dropout(methods, tiny, tmp_path):
+    settings = *PACKED, *methods, "train.precision=fp32", "model.dropout=0.2"
     train_on(1, tiny(*settings, name="straight"), tmp_path)
     train_on(1, tiny(*settings), tmp_path, partial(faults.signal_at, 0, 7, signal.SIGKILL), expect=-signal.SIGKILL)
     assert steps(tmp_path / "run") == [4]
