@@ -48,7 +48,8 @@ def load_config(config: str | os.PathLike[str] = "demo", overrides: Iterable[str
             raise UserError(f"'{override}' is not a setting. Write key=value, such as train.max_updates=1000.")
         given[key.strip()] = parse_setting(key.strip(), text.strip())
     own_corpus = values.get("data.train")
-    if own_corpus not in [corpus.path for corpus in listed(given.get("data.train", own_corpus))]:
+    before, after = ({one.path for one in listed(train)} for train in (own_corpus, given.get("data.train", own_corpus)))
+    if not before <= after:
         # Dev and test sets that are splits of the recipe's own corpus go with it.
         values |= {key: None for key in ("data.dev", "data.test") if values.get(key) == own_corpus}
     values |= given

@@ -11,15 +11,16 @@ import torch
 import nmt
 from nmt.checkpoints.average import average
 from nmt.checkpoints.folder import SavedModel
+from nmt.checkpoints.info import Scores
 from nmt.checkpoints.retention import Checkpoint, best, last_scheduled, list_checkpoints, prune
 from nmt.checkpoints.shards import verify_checksums
-from nmt.config import parse_size
+from nmt.config import CheckpointSettings, parse_size
 from nmt.decoding.engine import Engine
 from nmt.errors import UserError
 from nmt.messages import log
 from nmt.storage import new_folder, write_json, writing
 from nmt.training.loop import Trainer
-from nmt.training.records import Translations
+from nmt.training.records import Sentence, Translations
 from nmt.training.validation import DevResult
 
 SUMMARY_FILE = "summary.json"
@@ -31,11 +32,7 @@ def finish(trainer: Trainer, reason: str) -> dict[str, Any]:
     config, team, validator, run = trainer.config, trainer.team, trainer.validator, Path(trainer.config.run.dir)
     log.info(f"Training ended at update {trainer.progress.step}, by {reason}")
     team.each(trainer.stopper.check)
-    checkpoints = team.first(lambda: _whole_checkpoints(run))
-    recent = last_scheduled(checkpoints, max(1, min(config.checkpoint.average, config.checkpoint.keep)))
-    candidates = {"best": SavedModel.read((best(checkpoints, 1) or recent)[-1].path)}
-    if len(recent) > 1:
-        candidates["average"] = average([checkpoint.path for checkpoint in recent])
+    candidates = _candidates(team.first(lambda: _whole_checkpoints(run)), config.checkpoint)
     results = {name: validator.on_dev(model) for name, model in candidates.items()}
     for name, result in results.items():
         log.info(f"Dev, {name} (update {', '.join(map(str, candidates[name].info.steps))}): {result}")
@@ -43,34 +40,43 @@ def finish(trainer: Trainer, reason: str) -> dict[str, Any]:
     model, dev = candidates[chosen], results[chosen]
     if config.validate.tune_length_penalty:
         model, dev = _tune_length_penalty(trainer, model, dev)
-    scores, sentences = {"dev": dev.scores}, dev.sentences
 
-    def write() -> None:
-        with writing(run / "model"), new_folder(run / "model") as aside:
-            info = replace(model.info, scheduled=False, merit=None, scores=scores)
-            replace(model, info=info).write(aside, parse_size(config.checkpoint.shard_size))
-        Translations([*scores][-1], trainer.progress.step, sentences).write(run)
-
-    settings = config.checkpoint
-    team.first(lambda: prune(run, settings.keep, settings.keep_best))  # a kill may have cut the last pruning short
-    team.first(write)
+    scores = {"dev": dev.scores}
+    team.first(lambda: _write_model(trainer, model, scores, dev.sentences))
     log.info(f"Wrote the {chosen} model to {run / 'model'}")
-    if test := validator.data.test_pairs:  # the model is there first, in case time runs out
+    if test := validator.data.test_pairs:  # the model is written first, in case time runs out
         scores["test"], sentences = validator.on_pairs(Engine(model, validator.device), test)
-        team.first(write)
-    final = {
+        team.first(lambda: _write_model(trainer, model, scores, sentences))
+
+    final: dict[str, Any] = {
         "model": {"kind": chosen, "steps": model.info.steps, "length_penalty": model.info.decode.length_penalty},
         "dev": dev.summary(),
-        "average": {"steps": candidates["average"].info.steps, **results["average"].summary()}
-        if len(recent) > 1
-        else None,
         "test": asdict(scores["test"]) if test else None,
     }
+    if "average" in results:
+        final["average"] = {"steps": candidates["average"].info.steps, **results["average"].summary()}
     write_summary(trainer, reason, final)
     if trainer.tracker:
-        figures = {f"final/{name}_{key}": getattr(own, key) for name, own in scores.items() for key in ("bleu", "chrf")}
-        trainer.tracker.conclude(figures)
+        trainer.tracker.conclude(scores)
     return final
+
+
+def _candidates(checkpoints: list[Checkpoint], settings: CheckpointSettings) -> dict[str, SavedModel]:
+    recent = last_scheduled(checkpoints, max(1, min(settings.average, settings.keep)))
+    candidates = {"best": SavedModel.read((best(checkpoints, 1) or recent)[-1].path)}
+    if len(recent) > 1:
+        candidates["average"] = average([checkpoint.path for checkpoint in recent])
+    return candidates
+
+
+def _write_model(trainer: Trainer, model: SavedModel, scores: dict[str, Scores], sentences: list[Sentence]) -> None:
+    """`sentences` are its translations of the last set in `scores`."""
+    run, settings = Path(trainer.config.run.dir), trainer.config.checkpoint
+    prune(run, settings.keep, settings.keep_best)  # a kill may have cut the last pruning short
+    with writing(run / "model"), new_folder(run / "model") as aside:
+        info = replace(model.info, scheduled=False, merit=None, scores=scores)
+        replace(model, info=info).write(aside, parse_size(settings.shard_size))
+    Translations([*scores][-1], trainer.progress.step, sentences).write(run)
 
 
 def _tune_length_penalty(trainer: Trainer, model: SavedModel, dev: DevResult) -> tuple[SavedModel, DevResult]:

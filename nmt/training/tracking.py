@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlparse
 
+from nmt.checkpoints.info import Scores
 from nmt.config import Config
 from nmt.evaluation.scores import sample
 from nmt.messages import log
@@ -52,11 +53,12 @@ class Tracker:
                 # Not step=: W&B would drop the updates that a resumed run does again.
                 self.accelerator.log({"train/step": step, **row, **table})
 
-    def conclude(self, scores: dict[str, float]) -> None:
+    def conclude(self, scores: dict[str, Scores]) -> None:
         """The final model's scores and, if asked for, the model."""
         if self._wandb:
             with self._guard():
-                self._wandb.summary.update(scores)
+                for split, own in scores.items():
+                    self._wandb.summary.update({f"final/{split}_bleu": own.bleu, f"final/{split}_chrf": own.chrf})
                 if self.config.log.artifact:
                     self._wandb.log_artifact(str(self.folder / "model"), f"model-{self._wandb.id}", "model")
 

@@ -80,6 +80,12 @@ def test_one_model_writes_the_language_that_its_tag_asks_for(nmt, tiny, tmp_path
         assert refused.code == 2 and "one of: hi, de" in refused.err
 
 
+def test_a_listed_corpus_keeps_its_own_dev_split_until_it_is_replaced(tmp_path):
+    (tmp_path / "r.yaml").write_text("data:\n  train: [{path: a, weight: 2}, b]\n  dev: [{path: a, weight: 2}, b]\n")
+    given = [], ["data.train=[a,b,c]"], ["data.train=c"]
+    assert [bool(load_config(tmp_path / "r.yaml", own).data.dev) for own in given] == [True, True, False]
+
+
 def test_a_tag_does_not_hide_a_dev_pair(nmt, tmp_path):
     train, dev = write_parallel(tmp_path / "train", PAIRS[:3]), write_parallel(tmp_path / "dev", PAIRS[:1])
     outcome = nmt("pairs", f"data.train={{path: {train}, tag: bt}}", f"data.dev={{path: {dev}, tag: bt}}")
