@@ -9,6 +9,7 @@ from typing import Any
 from nmt.checkpoints.folder import SavedModel
 from nmt.config import MAX_POSITIONS
 from nmt.errors import UserError
+from nmt.text.normalise import normalise
 from nmt.text.tags import marker
 from nmt.text.tokeniser import Tokeniser, Tokenisers
 
@@ -60,7 +61,7 @@ def _options(tokeniser: Tokeniser) -> dict[str, Any]:
 def _probe(tokeniser: Tokeniser) -> str:
     """Text with pieces from all over the vocabulary."""
     pieces = [piece for piece in tokeniser.pieces() if "<" not in piece]
-    return " ".join("".join(pieces[:: 1 + len(pieces) // 200]).replace("▁", " ").split())
+    return normalise("".join(pieces[:: 1 + len(pieces) // 200]).replace("▁", " "))
 
 
 def _inexpressible(settings: str) -> UserError:

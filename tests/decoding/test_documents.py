@@ -83,7 +83,7 @@ def test_a_missing_number_is_flagged_with_its_line(translate):
 
 
 def test_an_output_appears_only_when_complete_and_is_never_the_input(translate, tmp_path, monkeypatch):
-    monkeypatch.setattr("nmt.cli.commands._WINDOW", 500)
+    monkeypatch.setattr("nmt.cli.translating._WINDOW", 500)
     (tmp_path / "out").write_text("earlier")
     outcome = translate(b"The boy.\n" * 1500 + b"\xff\n", "-o", tmp_path / "out")
     assert outcome.code == 2 and "line 1501" in outcome.err and (tmp_path / "out").read_text() == "earlier"
