@@ -17,7 +17,7 @@ from nmt.errors import UserError
 from nmt.text.normalise import normalise
 from nmt.text.tags import split_tag
 
-_BATCH_TOKENS = {"cpu": 2048, "cuda": 16384}
+_BATCH_TOKENS = {"cpu": 1024, "cuda": 16384}
 
 
 @dataclass(frozen=True)
