@@ -1,5 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# Compiling every module of every dependency takes minutes, so Python compiles and keeps only those that it imports.
+INSTALL := install -q --no-compile -c constraints.txt
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test test-older
 
@@ -18,16 +21,16 @@ test-older: .venv-older/.installed
 
 .venv-older/.installed: setup.cfg constraints.txt constraints-older.txt
 	$(PYTHON) -m venv .venv-older
-	.venv-older/bin/pip install -q -c constraints.txt -c constraints-older.txt -e '.[dev,ctranslate2,serve,transformers]'
+	.venv-older/bin/pip $(INSTALL) -c constraints-older.txt -e '.[dev,ctranslate2,serve,transformers]'
 	touch $@
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv
 
 .venv/.installed: setup.cfg constraints.txt | $(BIN)/pip
-	$(BIN)/pip install -q -c constraints.txt -e .
+	$(BIN)/pip $(INSTALL) -e .
 	touch $@
 
 .venv/.installed-dev: setup.cfg constraints.txt | $(BIN)/pip
-	$(BIN)/pip install -q -c constraints.txt -e '.[dev,ctranslate2,serve,transformers]'
+	$(BIN)/pip $(INSTALL) -e '.[dev,ctranslate2,serve,transformers]'
 	touch $@ .venv/.installed
