@@ -1,5 +1,6 @@
 """The linear layer, dropout and attention: torch's own on a GPU, and faster equivalents on a CPU."""
 
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -11,6 +12,8 @@ _HAS_ONEDNN = (
     and torch.backends.cpu.get_cpu_capability().startswith("AVX")
     and hasattr(torch.ops.mkldnn, "_linear_pointwise")
 )
+_CPU_INFO = Path("/proc/cpuinfo")
+_USE_ONEDNN = _HAS_ONEDNN and _CPU_INFO.exists() and b"AuthenticAMD" in _CPU_INFO.read_bytes()
 _VECTOR = 16  # softmax is seven times slower on a row that does not fill one vector register
 _SMALL_PRODUCT = 4_000_000  # multiplications; below this, oneDNN's set-up costs more than it saves
 
@@ -18,11 +21,11 @@ _SMALL_PRODUCT = 4_000_000  # multiplications; below this, oneDNN's set-up costs
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """`x @ weight.T + bias`.
 
-    torch gives fp32 products to MKL, which runs at half speed on AMD processors. oneDNN, also in torch, does not.
+    torch gives fp32 products to MKL, which is best on Intel's processors. On AMD's, oneDNN is twice as fast.
     """
     if (
         torch.compiler.is_compiling()
-        or not (_HAS_ONEDNN and x.is_cpu and x.dtype == torch.float32 and torch.backends.mkldnn.enabled)
+        or not (_USE_ONEDNN and x.is_cpu and x.dtype == torch.float32 and torch.backends.mkldnn.enabled)
         or x.numel() * len(weight) < _SMALL_PRODUCT
     ):
         return F.linear(x, weight, bias)

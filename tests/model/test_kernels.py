@@ -2,11 +2,14 @@ import pytest
 import torch
 import torch.nn.functional as F
 
+from nmt.model import kernels
 from nmt.model.kernels import attention, linear
 
 
+@pytest.mark.skipif(not kernels._HAS_ONEDNN, reason="this torch or processor has no oneDNN")
 @pytest.mark.parametrize(("inputs", "outputs"), [(96, 300), (300, 96)])
-def test_the_cpus_fast_linear_layer_equals_torchs(inputs, outputs):
+def test_the_cpus_fast_linear_layer_equals_torchs(inputs, outputs, monkeypatch):
+    monkeypatch.setattr(kernels, "_USE_ONEDNN", True)
     tensors = [torch.randn(shape, requires_grad=True) for shape in ((8, 40, inputs), (outputs, inputs), (outputs,))]
     upstream = torch.randn(8, 40, outputs)
     results = [(y := function(*tensors), *torch.autograd.grad(y, tensors, upstream)) for function in (linear, F.linear)]
