@@ -47,7 +47,7 @@ def scored_by_transformers(folder, tokenisers):
     return output.logits.log_softmax(dim=2).gather(2, labels[..., None]).flatten().tolist()
 
 
-@pytest.mark.parametrize("shape", SHAPES, ids=str)
+@pytest.mark.parametrize("shape", [*SHAPES, {"activation": "gelu"}], ids=str)
 @pytest.mark.parametrize("library", ["ctranslate2", "transformers"])
 def test_an_export_gives_the_same_log_probabilities(library, shape, nmt, tmp_path):
     saved, cpu = random_saved(**shape), torch.device("cpu")
