@@ -4,20 +4,22 @@ BIN := .venv/bin
 INSTALL := install -q --no-compile -c constraints.txt
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-older
+.PHONY: demo lint test test-older
 
 demo: .venv/.installed
 	$(BIN)/nmt train demo
 	$(BIN)/nmt translate runs/demo -i configs/demo.txt | paste configs/demo.txt -
 
-test: .venv/.installed-dev
+lint: .venv/.installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/pytest -q -n 2
+
+test: lint
+	$(BIN)/pytest -q -n 2 --dist worksteal
 
 test-older: .venv-older/.installed
-	.venv-older/bin/pytest -q -n 2
+	.venv-older/bin/pytest -q -n 2 --dist worksteal
 
 .venv-older/.installed: setup.cfg constraints.txt constraints-older.txt
 	$(PYTHON) -m venv .venv-older
