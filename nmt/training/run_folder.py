@@ -74,7 +74,7 @@ def continuing(config: Config, record: RunRecord) -> Config:
     if changes:
         raise UserError(
             f"{config.run.dir} holds a run with other settings: {'; '.join(changes)}. "
-            "Use the old values to continue it, or choose another run.dir."
+            f"To continue it, give {Path(config.run.dir, 'config.yaml')} as the recipe. Or choose another run.dir."
         )
     return config
 

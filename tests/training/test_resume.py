@@ -79,6 +79,15 @@ def test_other_settings_or_other_text_are_refused_and_nothing_changes(nmt, tiny,
     assert nmt("train", *tiny(f"data.train={moved}", "train.max_updates=13")).code == 0
 
 
+def test_a_run_whose_recipe_was_edited_continues_from_the_file_that_the_message_names(nmt, tiny, tmp_path):
+    nmt("train", *tiny("train.max_updates=6"))
+    stored = tmp_path / "run/config.yaml"
+    assert f"give {stored} as the recipe" in nmt("train", *tiny("optimizer.kind=muon")).err
+    nmt("train", stored, "train.max_updates=12")
+    nmt("train", *tiny(name="straight"))
+    assert_identical(tmp_path / "run", tmp_path / "straight")
+
+
 def test_a_second_run_in_the_folder_is_refused_but_a_dead_one_blocks_nothing(nmt, tiny, tmp_path):
     first = Ranks(["train", *tiny("train.max_updates=null")], 1, tmp_path / "log")
     try:
