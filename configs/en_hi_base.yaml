@@ -20,7 +20,7 @@ model:
   decoder_layers: 6
   norm: post
   tie: all
-  init: xavier
+  init: scaled
   dropout: 0.1
 train:
   max_epochs: 10
@@ -28,12 +28,16 @@ train:
   update_tokens: 8192
   label_smoothing: 0.1
   clip_norm: 1.0
+optimizer:
+  kind: muon
+  weight_decay: 0.01
 schedule:
   kind: noam
   warmup: 4000
 validate:
   every: 4000
   metric: chrf
+  tune_length_penalty: true
 checkpoint:
   every: 2000
   average: 5

@@ -1,4 +1,4 @@
-# English-Nepali: the classic model, with packed batches, smoothing and averaging. The dev set is held out.
+# English-Nepali: the classic architecture, trained with Muon and smoothing, and averaged. The dev set is held out.
 data:
   source_lang: en
   target_lang: ne
@@ -20,7 +20,7 @@ model:
   decoder_layers: 6
   norm: post
   tie: none
-  init: xavier
+  init: scaled
   dropout: 0.1
 train:
   max_epochs: 60
@@ -28,12 +28,16 @@ train:
   update_tokens: 4096
   label_smoothing: 0.1
   clip_norm: 1.0
+optimizer:
+  kind: muon
+  weight_decay: 0.01
 schedule:
   kind: noam
   warmup: 4000
 validate:
   every: 4000
   metric: chrf
+  tune_length_penalty: true
   patience: 5
 checkpoint:
   every: 2000

@@ -29,7 +29,8 @@ from nmt.training.stopping import command_started
 
 SIZES = {"small": "en_hi", "base": "en_hi_base"}
 COMMON = (
-    "model.norm=pre model.init=scaled train.clip_norm=0 train.precision=fp16 train.max_epochs=null data.dedupe=pair"
+    "model.norm=pre model.init=scaled train.clip_norm=0 train.precision=fp16 train.max_epochs=null data.dedupe=pair "
+    "optimizer.kind=adamw optimizer.weight_decay=0"
 )
 
 

@@ -1,6 +1,6 @@
 """Train a recipe and variants of it, a process on each core, and compare each with the first on the dev set.
 
-    python tools/experiments.py OUTPUT multi30k data.train=... --variant seed run.seed=2 --variant post model.norm=post
+    python tools/experiments.py OUTPUT multi30k_quick --variant seed run.seed=2 --variant post model.norm=post
 
 The same command continues after a stop. No test set is scored.
 """

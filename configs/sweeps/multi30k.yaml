@@ -18,7 +18,7 @@ parameters:
 command:
   - nmt
   - train
-  - multi30k
+  - multi30k_quick
   - run.dir=runs/sweep
   - data.test=null
   - ${args_no_hyphens}

@@ -47,8 +47,10 @@ def test_links_and_settings_that_a_page_names_exist(page):
 
 
 def commands(page):
-    lines = "".join(blocks(page, "sh")).replace("\\\n", "").splitlines()
-    return [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("nmt ")]
+    script = "".join(blocks(page, "sh")).replace("\\\n", "")
+    for name, value in reversed(re.findall(r'^(\w+)="(.*?)"', script, re.MULTILINE | re.DOTALL)):
+        script = script.replace(f"${name}", value.replace("\n", " "))
+    return [shlex.split(line, comments=True)[1:] for line in script.splitlines() if line.startswith("nmt ")]
 
 
 @pytest.mark.parametrize("page", PAGES)
