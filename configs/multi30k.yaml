@@ -1,5 +1,5 @@
-# English-German image captions: a small real task that trains on a CPU. Published scores use the lower-cased and
-# tokenised files; point data.* at those, and score with --tokenize none.
+# English-German image captions: a small real task, of about two hours on two CPU cores. Published scores use the
+# lower-cased and tokenised files; point data.* at those, and score with --tokenize none.
 data:
   source_lang: en
   target_lang: de
@@ -16,22 +16,26 @@ model:
   feed_forward: 256
   encoder_layers: 4
   decoder_layers: 4
-  dropout: 0.1
+  activation: gelu
+  dropout: 0.25
   attention_dropout: 0
   activation_dropout: 0
 train:
-  update_tokens: 2048
+  update_tokens: 4096
+  rdrop: 2.5
 optimizer:
-  weight_decay: 0.01
+  kind: muon
+  weight_decay: 0.05
 schedule:
   kind: linear
   warmup: 250
   peak: 0.005
-  end: 2200
+  end: 6400
 validate:
-  every: 550
+  every: 800
   metric: bleu
+  tune_length_penalty: true
 checkpoint:
-  every: 100
+  every: 200
 decode:
   beam: 5
