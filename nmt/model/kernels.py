@@ -13,7 +13,8 @@ _HAS_ONEDNN = (
     and hasattr(torch.ops.mkldnn, "_linear_pointwise")
 )
 _CPU_INFO = Path("/proc/cpuinfo")
-_USE_ONEDNN = _HAS_ONEDNN and _CPU_INFO.exists() and b"AuthenticAMD" in _CPU_INFO.read_bytes()
+CPU_TRAITS = frozenset(_CPU_INFO.read_bytes().split() if _CPU_INFO.exists() else ())
+_USE_ONEDNN = _HAS_ONEDNN and b"AuthenticAMD" in CPU_TRAITS
 _VECTOR = 16  # softmax is seven times slower on a row that does not fill one vector register
 _SMALL_PRODUCT = 4_000_000  # multiplications; below this, oneDNN's set-up costs more than it saves
 
@@ -90,6 +91,8 @@ def attention(queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor, rate:
 
     Its CPU kernel is built for long sequences. On sentences, the formula as written is several times faster.
     """
+    if queries.is_cpu and queries.dtype == torch.bfloat16:  # products this small gain nothing from bf16
+        return attention(queries.float(), keys.float(), values.float(), mask.float(), rate).bfloat16()
     if not queries.is_cpu or queries.dtype != torch.float32 or torch.compiler.is_compiling():
         return F.scaled_dot_product_attention(queries, keys, values, mask, rate)
     scores, length = torch.add(mask, queries @ keys.mT, alpha=queries.shape[-1] ** -0.5), keys.shape[2]

@@ -9,6 +9,7 @@ import torch
 from nmt.config import TrainSettings
 from nmt.devices import best_device
 from nmt.messages import log
+from nmt.model.kernels import CPU_TRAITS
 
 _DTYPES = {"fp32": torch.float32, "fp16": torch.float16, "bf16": torch.bfloat16}
 
@@ -29,12 +30,19 @@ class Hardware:
 def find_hardware(settings: TrainSettings) -> Hardware:
     device = torch.device("cpu") if os.environ.get("ACCELERATE_USE_CPU", "").lower() == "true" else best_device()
     if device.type == "cpu":
-        if settings.precision not in ("auto", "fp32"):
-            log.info(f"train.precision={settings.precision} needs a GPU; using fp32")
-        return Hardware(device, f"CPU ({platform.machine()})", "fp32", modern=False, graphs=False)
+        precision = cpu_precision(settings.precision, native_bf16=b"avx512_bf16" in CPU_TRAITS)
+        return Hardware(device, f"CPU ({platform.machine()})", precision, modern=False, graphs=False)
     modern = torch.cuda.get_device_capability(device) >= (8, 0)  # is_bf16_supported() also counts slow emulation
     precision = gpu_precision(settings.precision, modern)
     return Hardware(device, torch.cuda.get_device_name(device), precision, modern, settings.cuda_graphs)
+
+
+def cpu_precision(wanted: str, native_bf16: bool) -> str:
+    if wanted == "bf16" and native_bf16:
+        return wanted
+    if wanted in ("fp16", "bf16"):
+        log.info(f"this CPU does not train in {wanted}; using fp32")
+    return "fp32"
 
 
 def gpu_precision(wanted: str, modern: bool) -> str:

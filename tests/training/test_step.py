@@ -14,9 +14,9 @@ from nmt.data.prepare import prepare
 from nmt.devices import require_kernels
 from nmt.errors import UserError
 from nmt.model.transformer import Transformer
-from nmt.training import replay
+from nmt.training import hardware, replay
 from nmt.training.feed import Feed, Position
-from nmt.training.hardware import gpu_precision
+from nmt.training.hardware import cpu_precision, gpu_precision
 from nmt.training.schedule import learning_rate
 
 
@@ -127,3 +127,14 @@ def test_a_p100_without_kernels_is_told_which_build_to_install():
 def test_bf16_is_used_only_where_it_is_native():
     assert [gpu_precision(wanted, False) for wanted in ("auto", "bf16", "fp32")] == ["fp16", "fp16", "fp32"]
     assert [gpu_precision(wanted, True) for wanted in ("auto", "fp16")] == ["bf16", "fp16"]
+    assert [cpu_precision(wanted, True) for wanted in ("auto", "bf16", "fp16")] == ["fp32", "bf16", "fp32"]
+    assert cpu_precision("bf16", False) == "fp32"
+
+
+def test_bf16_on_a_cpu_follows_fp32(nmt, tiny, tmp_path, monkeypatch):
+    monkeypatch.setattr(hardware, "CPU_TRAITS", {b"avx512_bf16"})  # torch emulates it on any other processor
+    nmt("train", *tiny(*METHODS))
+    assert "bf16" in nmt("train", *tiny(*METHODS, "train.precision=bf16", name="half")).err
+    for name, tolerance in ("train/loss", 0.01), ("train/grad_norm", 0.05):
+        half, full = column(tmp_path / "half", name), column(tmp_path / "run", name)
+        assert half != full and half == pytest.approx(full, rel=tolerance)
