@@ -17,7 +17,7 @@ model:
   encoder_layers: 4
   decoder_layers: 4
   activation: gelu
-  dropout: 0.25
+  dropout: 0.2
   attention_dropout: 0
   activation_dropout: 0
 train:
@@ -30,9 +30,9 @@ schedule:
   kind: linear
   warmup: 250
   peak: 0.005
-  end: 6400
+  end: 4200
 validate:
-  every: 800
+  every: 700
   metric: bleu
   tune_length_penalty: true
 checkpoint:
