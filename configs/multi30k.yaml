@@ -1,4 +1,4 @@
-# English-German image captions: a small real task, of about two hours on two CPU cores. Published scores use the
+# English-German image captions: a small real task, of under three hours on two CPU cores. Published scores use the
 # lower-cased and tokenised files; point data.* at those, and score with --tokenize none.
 data:
   source_lang: en

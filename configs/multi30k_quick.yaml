@@ -1,4 +1,4 @@
-# A tenth of the work of multi30k, for a first real model or for comparing settings on a CPU.
+# An eighth of the work of multi30k, for a first real model or for comparing settings on a CPU.
 data:
   source_lang: en
   target_lang: de
