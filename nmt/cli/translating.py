@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from nmt.decoding.engine import Engine, Options
 
 _WINDOW = 10_000  # lines read at a time; more lets batches be sorted better, and takes more memory
+_MOST_FLAGGED = 100  # lines warned of one by one; a weak model on a large file would flood a notebook
 
 
 def translate(options: Namespace) -> None:
@@ -26,10 +27,11 @@ def translate(options: Namespace) -> None:
     if options.sampling and (options.beam or options.n_best):
         raise UserError("--sampling draws one translation and does not search. Leave out --beam and --n-best.")
     require_other_file(target, source)
-    engine, number = open_engine(*options.models), 0
+    engine, number, flagged = open_engine(*options.models), 0, 0
     lines = read_lines(source) if source else stream_lines(sys.stdin.buffer, "standard input")
+    typed = not source and sys.stdin.isatty()
     with output_to(target) as output:
-        for window in in_groups(lines, 1 if not source and sys.stdin.isatty() else _WINDOW):
+        for window in in_groups(lines, 1 if typed else _WINDOW):
             for translation in engine.translate(window, _decoding(options)):
                 number += 1
                 warnings = translation.warnings()
@@ -38,9 +40,14 @@ def translate(options: Namespace) -> None:
                 if options.n_best:
                     record["n_best"] = [{"translation": one.text, "score": one.score} for one in translation.candidates]
                 print(as_json(record) if options.jsonl or options.n_best else translation.text, file=output)
-                for warning in warnings:
+                flagged += bool(warnings)
+                for warning in warnings if flagged <= _MOST_FLAGGED or typed else []:
                     log.warning(f"line {number}: {warning}")
             output.flush()
+    if flagged > _MOST_FLAGGED and not typed:
+        log.warning(
+            f"{flagged:,} of {number:,} lines were flagged, the first {_MOST_FLAGGED} above. --jsonl marks all."
+        )
 
 
 def evaluate(options: Namespace) -> None:

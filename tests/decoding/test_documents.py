@@ -82,6 +82,13 @@ def test_a_missing_number_is_flagged_with_its_line(translate):
     assert "line 2: the translation lacks the number 42" in outcome.err
 
 
+def test_after_a_hundred_flagged_lines_the_rest_are_counted(translate):
+    outcome = translate(f"{SENTENCES[0]}\n" + "The boy reads 42 books.\n" * 103, "--jsonl")
+    assert [bool(json.loads(line)["warnings"]) for line in outcome.out.splitlines()] == [False] + [True] * 103
+    assert "line 101:" in outcome.err and "line 102:" not in outcome.err
+    assert "103 of 104 lines were flagged" in outcome.err
+
+
 def test_an_output_appears_only_when_complete_and_is_never_the_input(translate, tmp_path, monkeypatch):
     monkeypatch.setattr("nmt.cli.translating._WINDOW", 500)
     (tmp_path / "out").write_text("earlier")
