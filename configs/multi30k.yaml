@@ -1,4 +1,4 @@
-# English-German image captions: a small real task, of under three hours on two CPU cores. Published scores use the
+# English-German image captions: a small real task, of a few hours on two CPU cores. Published scores use the
 # lower-cased and tokenised files; point data.* at those, and score with --tokenize none.
 data:
   source_lang: en
@@ -17,7 +17,7 @@ model:
   encoder_layers: 4
   decoder_layers: 4
   activation: gelu
-  dropout: 0.2
+  dropout: 0.25
   attention_dropout: 0
   activation_dropout: 0
 train:
@@ -30,9 +30,9 @@ schedule:
   kind: linear
   warmup: 250
   peak: 0.005
-  end: 4200
+  end: 8400
 validate:
-  every: 700
+  every: 1400
   metric: bleu
   tune_length_penalty: true
 checkpoint:

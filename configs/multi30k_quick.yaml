@@ -1,4 +1,4 @@
-# An eighth of the work of multi30k, for a first real model or for comparing settings on a CPU.
+# A sixteenth of the work of multi30k, for a first real model or for comparing settings on a CPU.
 data:
   source_lang: en
   target_lang: de
