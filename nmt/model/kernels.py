@@ -14,7 +14,7 @@ _HAS_ONEDNN = (
 )
 _CPU_INFO = Path("/proc/cpuinfo")
 CPU_TRAITS = frozenset(_CPU_INFO.read_bytes().split() if _CPU_INFO.exists() else ())
-_USE_ONEDNN = _HAS_ONEDNN and b"AuthenticAMD" in CPU_TRAITS
+_USE_ONEDNN = _HAS_ONEDNN and {b"AuthenticAMD", b"avx512f"} <= CPU_TRAITS
 _VECTOR = 16  # softmax is seven times slower on a row that does not fill one vector register
 _SMALL_PRODUCT = 4_000_000  # multiplications; below this, oneDNN's set-up costs more than it saves
 
@@ -22,7 +22,7 @@ _SMALL_PRODUCT = 4_000_000  # multiplications; below this, oneDNN's set-up costs
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """`x @ weight.T + bias`.
 
-    torch gives fp32 products to MKL, which is best on Intel's processors. On AMD's, oneDNN is twice as fast.
+    torch gives fp32 products to MKL, which leaves AVX-512 unused on AMD's processors. There, oneDNN is twice as fast.
     """
     if (
         torch.compiler.is_compiling()

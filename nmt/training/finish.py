@@ -86,8 +86,12 @@ def _tune_length_penalty(trainer: Trainer, model: SavedModel, dev: DevResult) ->
         other = replace(model, info=replace(model.info, decode=replace(settings, length_penalty=penalty)))
         tried.append((other, trainer.validator.on_dev(other)))
         log.info(f"Dev, with a length penalty of {penalty}: {tried[-1][1].scores}")
-    metric = "bleu" if trainer.config.validate.metric == "bleu" else "chrf"  # the loss does not depend on it
-    return max(tried, key=lambda result: result[1].merit(metric))
+    return max(tried, key=lambda result: penalty_merit(result[1].scores, trainer.config.validate.metric))
+
+
+def penalty_merit(scores: Scores, metric: str) -> float:
+    """chrF++ favours recall, and so by itself would choose long output that costs more BLEU than it gains."""
+    return scores.bleu if metric == "bleu" else scores.bleu + scores.chrf
 
 
 def _whole_checkpoints(run: Path) -> list[Checkpoint]:

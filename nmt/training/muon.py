@@ -1,6 +1,9 @@
 """Muon (Jordan et al., 2024): momentum, made nearly orthogonal, so that a matrix learns as fast in every direction."""
 
+from collections.abc import Callable
+
 import torch
+import torch.distributed as dist
 from torch import Tensor
 
 MOMENTUM = 0.95
@@ -20,11 +23,26 @@ def orthogonalise(matrices: Tensor, dtype: torch.dtype) -> Tensor:
     return x
 
 
+def orthogonalise_together(matrices: Tensor, dtype: torch.dtype) -> Tensor:
+    """Every rank has the same matrices. Each works on its own few, and a sum gives them all to all."""
+    own = slice(dist.get_rank(), None, dist.get_world_size())
+    result = torch.zeros_like(matrices)
+    result[own] = orthogonalise(matrices[own], dtype)
+    dist.all_reduce(result)
+    return result
+
+
 def muon_step(
-    weights: Tensor, gradients: Tensor, momenta: Tensor, rate: Tensor, decay: float, skip: Tensor, dtype: torch.dtype
+    weights: Tensor,
+    gradients: Tensor,
+    momenta: Tensor,
+    rate: Tensor,
+    decay: float,
+    skip: Tensor,
+    make_orthogonal: Callable[[Tensor], Tensor],
 ) -> None:
     """Update a stack of matrices of one shape, in place. Where `skip` is 1, nothing changes."""
     gradients, rate = torch.where(skip > 0, momenta, gradients), rate * (1 - skip)
     momenta.lerp_(gradients, 1 - MOMENTUM)
-    direction = orthogonalise(gradients.lerp_(momenta, MOMENTUM), dtype)
+    direction = make_orthogonal(gradients.lerp_(momenta, MOMENTUM))
     weights.mul_(1 - rate * decay).addcmul_(direction, rate, value=-_ADAM_SIZE * max(weights.shape[1:]) ** 0.5)

@@ -1,13 +1,14 @@
 """Unscaling, clipping, AdamW, Muon and the moving average. The device decides all, so that a graph can hold them."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor
 
 from nmt.config import OptimizerSettings
-from nmt.training.muon import muon_step
+from nmt.training.muon import muon_step, orthogonalise, orthogonalise_together
 from nmt.training.weights import Weights
 
 
@@ -15,13 +16,10 @@ class Optimiser:
     def __init__(
         self, weights: Weights, settings: OptimizerSettings, clip_norm: float, scaler: Any, dtype: torch.dtype
     ) -> None:
-        self.weights, self.settings, self.clip_norm, self.scaler, self.dtype = (
-            weights,
-            settings,
-            clip_norm,
-            scaler,
-            dtype,
-        )
+        self.weights, self.settings, self.clip_norm, self.scaler = weights, settings, clip_norm, scaler
+        # Between GPUs, exchanging Muon's results would cost what sharing its work saves.
+        together = weights.values.is_cpu and torch.distributed.is_initialized()
+        self._orthogonalise = partial(orthogonalise_together if together else orthogonalise, dtype=dtype)
         # What is validated and saved as the model: the moving average, or else the weights themselves.
         self.result = weights.values.clone() if settings.moving_average else weights.values
         self.rate, self.applied, self.skipped_in_a_row = (weights.values.new_zeros(()) for _ in range(3))
@@ -66,7 +64,7 @@ class Optimiser:
         self._adam.step()
         for matrices, gradients, momenta in self._stacks:
             clipped = gradients if excess is None else gradients / excess
-            muon_step(matrices, clipped, momenta, self.rate, self.settings.weight_decay, skip, self.dtype)
+            muon_step(matrices, clipped, momenta, self.rate, self.settings.weight_decay, skip, self._orthogonalise)
         if self.settings.moving_average:  # early on, it covers about the last tenth of the updates
             share = (9 / (9 + self.applied)).clamp(min=1 - self.settings.moving_average)
             self.result.lerp_(self.weights.values, share * (1 - skip))

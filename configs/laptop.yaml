@@ -1,0 +1,37 @@
+# A first real model on a CPU, for any pair with 20,000 to 200,000 sentence pairs. Give data.train and the languages.
+tokenizer:
+  shared: false  # the output layer then pays for the target's pieces alone
+  vocab_size: 5000
+  target_vocab_size: 4000
+data:
+  max_length: 126
+model:
+  width: 192
+  heads: 4
+  feed_forward: 576
+  encoder_layers: 4
+  decoder_layers: 3
+  tie: target
+  activation: gelu
+  dropout: 0.1
+  attention_dropout: 0
+  activation_dropout: 0
+train:
+  update_tokens: 3072
+  precision: bf16  # fp32 on a processor that lacks it
+optimizer:
+  kind: muon
+  weight_decay: 0.1
+schedule:
+  kind: linear
+  warmup: 250
+  peak: 0.005
+  end: 6000
+validate:
+  every: 1000
+  sample: 500
+  tune_length_penalty: true
+checkpoint:
+  every: 100
+decode:
+  beam: 5
