@@ -14,6 +14,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from nmt.config import Config, Listed, listed
 from nmt.consistency import check_together
+from nmt.editions import earlier_editions, edition_of_run, shipped_recipes
 from nmt.errors import UserError
 from nmt.text.lines import read_lines
 
@@ -28,17 +29,20 @@ _MAX_BYTES = 1_000_000
 _NULLS = ("", "~", "null", "Null", "NULL", "None")
 
 
-def shipped_recipes() -> dict[str, Path]:
-    """They lie inside an installed package, and beside it in a checkout."""
-    package = Path(__file__).parent
-    folder = package / "configs" if (package / "configs").is_dir() else package.parent / "configs"
-    return {path.stem: path for path in sorted(folder.glob("*.yaml"))}
-
-
 def load_config(config: str | os.PathLike[str] = "demo", overrides: Iterable[str] | Mapping[str, Any] = ()) -> Config:
-    """Read a YAML file or a shipped recipe, then apply overrides: `key=value` strings, or a mapping of dotted keys."""
+    """Read a YAML file or a shipped recipe, then apply overrides: `key=value` strings, or a mapping of dotted keys.
+
+    If the settings name a run that began with an earlier edition of a shipped recipe, that edition is read instead.
+    """
     path = _locate(os.fspath(config))
-    values = read_settings(path)
+    recipes = [read_settings(edition) for edition in (path, *earlier_editions(path))]
+    given = _parse_overrides(overrides)
+    result = edition_of_run([_overridden(path.stem, recipe, given) for recipe in recipes])
+    check_together(result)
+    return result
+
+
+def _parse_overrides(overrides: Iterable[str] | Mapping[str, Any]) -> dict[str, Any]:
     if isinstance(overrides, Mapping):
         overrides = [f"{key}={_as_typed(value)}" for key, value in overrides.items()]
     given = {}
@@ -47,17 +51,24 @@ def load_config(config: str | os.PathLike[str] = "demo", overrides: Iterable[str
         if not equals:
             raise UserError(f"'{override}' is not a setting. Write key=value, such as train.max_updates=1000.")
         given[key.strip()] = parse_setting(key.strip(), text.strip())
-    own_corpus = values.get("data.train")
+    return given
+
+
+def _overridden(name: str, recipe: dict[str, Any], given: dict[str, Any]) -> Config:
+    values = dict(recipe)
+    own_corpus = recipe.get("data.train")
     before, after = ({one.path for one in listed(train)} for train in (own_corpus, given.get("data.train", own_corpus)))
     if not before <= after:
         # Dev and test sets that are splits of the recipe's own corpus go with it.
-        values |= {key: None for key in ("data.dev", "data.test") if values.get(key) == own_corpus}
+        values |= {key: None for key in ("data.dev", "data.test") if recipe.get(key) == own_corpus}
+    if given.get("schedule.kind") == "noam":
+        values["schedule.budget"] = None  # it belongs to the recipe's cool-down
     values |= given
-    result = Config().updated({"run.dir": f"runs/{path.stem}" + "_reverse" * values.get("data.reverse", 0)} | values)
+    folder = f"runs/{name}_reverse" if values.get("data.reverse") else f"runs/{name}"
+    config = Config().updated({"run.dir": folder} | values)
     if trial := sweep_trial():
-        result = result.updated({"run.dir": os.path.join(result.run.dir, trial)})
-    check_together(result)
-    return result
+        return config.updated({"run.dir": os.path.join(config.run.dir, trial)})
+    return config
 
 
 def sweep_trial() -> str | None:

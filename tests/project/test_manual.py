@@ -14,7 +14,8 @@ from nmt.cli.arguments import build_parser
 from nmt.config import Config
 from nmt.data.demo import demo_corpus
 from nmt.data.prepare import read_report
-from nmt.recipes import parse_setting, shipped_recipes
+from nmt.editions import shipped_recipes
+from nmt.recipes import parse_setting
 from nmt.training.records import read_metrics
 from nmt.training.run_folder import MAY_CHANGE
 
@@ -108,6 +109,6 @@ def test_every_recipe_trains_on_a_users_files_and_exports(recipe, nmt, corpus, t
     own = f"data.train={corpus}/train", "data.target_lang=hi", f"run.dir={tmp_path}", "log.wandb=off"
     outcome = nmt("train", recipe, *own, *small.split(), "train.max_updates=2")
     assert outcome.code == 0 and "dev BLEU" in outcome.out, outcome.err
-    assert load_config(tmp_path / "config.yaml").decode.beam == load_config(recipe).decode.beam
+    assert load_config(tmp_path / "config.yaml").decode.beam == load_config(recipe, own).decode.beam
     for library in ("ctranslate2", "transformers"):
         assert nmt("export", tmp_path, "--format", library, "-o", tmp_path / library).code == 0

@@ -40,7 +40,7 @@ def test_the_wheel_holds_every_module_and_recipe(tmp_path):
     assert {
         path.relative_to(ROOT).as_posix() for path in [*ROOT.glob("nmt/**/*.py"), *ROOT.glob("nmt/*/*.html")]
     } <= names
-    assert {f"nmt/configs/{path.name}" for path in ROOT.glob("configs/*.yaml")} <= names
+    assert {f"nmt/{path.relative_to(ROOT)}" for path in [*ROOT.glob("configs/*.yaml"), *ROOT.glob("configs/earlier/*")]} <= names
 
 
 def test_the_decoding_benchmark_runs_both_peers_on_the_same_weights(trained, tmp_path):
