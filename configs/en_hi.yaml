@@ -1,4 +1,4 @@
-# English-Hindi: the classic architecture, trained with Muon and averaged. The IITB corpus is for non-commercial use.
+# English-Hindi in a few hours on two T4s. The IITB corpus is for non-commercial use.
 data:
   source_lang: en
   target_lang: hi
@@ -10,36 +10,37 @@ data:
 tokenizer:
   kind: bpe
   shared: true
-  vocab_size: 28000
-  source_bos: true
+  vocab_size: 16000
 model:
   width: 256
   heads: 4
   feed_forward: 1024
+  tie: all
   encoder_layers: 6
   decoder_layers: 6
-  norm: post
-  tie: all
-  init: scaled
+  norm: pre
+  activation: gelu
   dropout: 0.1
+  attention_dropout: 0
+  activation_dropout: 0
 train:
-  max_epochs: 10
-  sampler: auto  # packed on a GPU
-  update_tokens: 2048
-  label_smoothing: 0.1
-  clip_norm: 1.0
+  max_epochs: 60
+  update_tokens: 16384  # large enough for a second card to pay
+  half_exchange: true
 optimizer:
   kind: muon
-  weight_decay: 0.01
+  weight_decay: 0.05
 schedule:
-  kind: noam
-  warmup: 4000
+  kind: linear
+  warmup: 1000
+  peak: 0.002
+  budget: 10h30m  # the rate cools down to this or to train.max_epochs, whichever comes first
 validate:
-  every: 10000
+  every: 4000
   metric: chrf
   tune_length_penalty: true
 checkpoint:
-  every: 5000
+  every: 1000
   average: 5
 decode:
   beam: 4

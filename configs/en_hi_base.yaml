@@ -1,4 +1,4 @@
-# English-Hindi at the size of the paper's base model. The IITB corpus is for non-commercial use.
+# English-Hindi at the size of the paper's base model, in one 11-hour run on two T4s. IITB is for non-commercial use.
 data:
   source_lang: en
   target_lang: hi
@@ -10,36 +10,37 @@ data:
 tokenizer:
   kind: bpe
   shared: true
-  vocab_size: 28000
-  source_bos: true
+  vocab_size: 16000
 model:
   width: 512
   heads: 8
   feed_forward: 2048
+  tie: all
   encoder_layers: 6
   decoder_layers: 6
-  norm: post
-  tie: all
-  init: scaled
-  dropout: 0.1
+  norm: pre
+  activation: gelu
+  dropout: 0.2
+  attention_dropout: 0
+  activation_dropout: 0
 train:
-  max_epochs: 10
-  sampler: auto  # packed on a GPU
-  update_tokens: 8192
-  label_smoothing: 0.1
-  clip_norm: 1.0
+  max_epochs: 100
+  update_tokens: 32768  # large enough for a second card to pay
+  half_exchange: true
 optimizer:
   kind: muon
-  weight_decay: 0.01
+  weight_decay: 0.1
 schedule:
-  kind: noam
-  warmup: 4000
+  kind: linear
+  warmup: 1000
+  peak: 0.0015
+  budget: 10h30m  # the rate cools down to this or to train.max_epochs, whichever comes first
 validate:
-  every: 4000
+  every: 2000
   metric: chrf
   tune_length_penalty: true
 checkpoint:
-  every: 2000
+  every: 500
   average: 5
 decode:
   beam: 4

@@ -1,46 +1,47 @@
-# English-Nepali: the classic architecture, trained with Muon and smoothing, and averaged. The dev set is held out.
+# English-Nepali on two T4s. The corpus is small, so dropout is high and R-Drop is on. The dev set is held out.
 data:
   source_lang: en
   target_lang: ne
   train: hf:sharad461/ne-en-parallel-208k
-  max_length: 50
+  max_length: 100
   on_device: true
 tokenizer:
   kind: bpe
   shared: false
-  vocab_size: 32000
-  target_vocab_size: 16000
+  vocab_size: 8000
+  target_vocab_size: 8000
   coverage: 1.0
-  source_bos: false
 model:
   width: 256
-  heads: 8
+  heads: 4
   feed_forward: 1024
+  tie: target
   encoder_layers: 6
   decoder_layers: 6
-  norm: post
-  tie: none
-  init: scaled
-  dropout: 0.1
+  norm: pre
+  activation: gelu
+  dropout: 0.25
+  attention_dropout: 0
+  activation_dropout: 0
 train:
-  max_epochs: 60
-  sampler: auto  # packed on a GPU
-  update_tokens: 4096
-  label_smoothing: 0.1
-  clip_norm: 1.0
+  max_epochs: 100
+  update_tokens: 8192  # R-Drop passes each through the model twice
+  rdrop: 2.5
+  half_exchange: true
 optimizer:
   kind: muon
-  weight_decay: 0.01
+  weight_decay: 0.05
 schedule:
-  kind: noam
-  warmup: 4000
+  kind: linear
+  warmup: 1000
+  peak: 0.002
+  budget: 10h30m  # the rate cools down to this or to train.max_epochs, whichever comes first
 validate:
   every: 4000
   metric: chrf
   tune_length_penalty: true
-  patience: 5
 checkpoint:
-  every: 2000
+  every: 1000
   average: 5
 decode:
   beam: 5

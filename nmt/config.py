@@ -10,6 +10,8 @@ from nmt.errors import UserError
 
 MAX_POSITIONS = 1024  # the longest sequence a model can take, start and end tokens included
 DEMO_CORPUS = "demo:"
+# The model settings that a run must share with a model whose layers it takes.
+LAYER_SETTINGS = ("width", "heads", "feed_forward", "encoder_layers", "decoder_layers", "norm", "activation")
 
 Count = Annotated[int, Ge(1)]
 Whole = Annotated[int, Ge(0)]
@@ -135,6 +137,7 @@ class TrainSettings:
     rdrop: Annotated[float, Ge(0), Le(20)] = 0.0
     clip_norm: NonNegative = 1.0
     precision: Literal["auto", "fp32", "fp16", "bf16"] = "auto"
+    step: Literal["auto", "fast", "plain"] = "auto"
     cuda_graphs: bool = True
     compile: bool | Literal["auto"] = False
     half_exchange: bool = False

@@ -46,6 +46,12 @@ def map_on_cores(work: Callable[[T], R], items: Sequence[T]) -> list[R]:
         torch.set_num_threads(threads)
 
 
+def seed_device(device: torch.device, seed: int) -> None:
+    """Seed the generator that dropout draws from on this device, and no other."""
+    generator = torch.cuda.default_generators[device.index] if device.type == "cuda" else torch.default_generator
+    generator.manual_seed(seed)
+
+
 def require_kernels(name: str, capability: tuple[int, int], built_for: list[str]) -> None:
     """A torch build without a card's kernels still reports the card as available, and fails at the first operation."""
     major, minor = capability

@@ -6,7 +6,10 @@ Before changing a released recipe, copy it to `configs/earlier/NAME.N.yaml`, wit
 from pathlib import Path
 from typing import Any
 
-from nmt.config import Config
+from nmt.checkpoints.info import read_info
+from nmt.checkpoints.retention import find_model
+from nmt.config import LAYER_SETTINGS, Config
+from nmt.errors import UserError
 from nmt.storage import read_json
 
 _PACKAGE = Path(__file__).parent
@@ -27,18 +30,32 @@ def earlier_editions(recipe: Path) -> list[Path]:
     return sorted(editions, key=lambda path: int(path.stem.rpartition(".")[2]), reverse=True)
 
 
-def edition_of_run(editions: list[Config]) -> Config:
-    """Of one command's settings under each edition, newest first, those closest to the run that it would continue."""
-    stored = _stored_settings(editions[0]) if len(editions) > 1 else None
-    if stored is None:
+def edition_for(editions: list[Config]) -> Config:
+    """Of one command's settings under each edition, newest first, the closest to its run or else its parent."""
+    if len(editions) == 1:
         return editions[0]
-    return min(editions, key=lambda edition: sum(value != stored[key] for key, value in edition.flat().items()))
+    wanted = _stored_settings(editions[0]) or _parents_layers(editions[0])
+
+    def differences(edition: Config) -> int:
+        return sum(value != wanted[key] for key, value in edition.flat().items() if key in wanted)
+
+    return min(editions, key=differences)
 
 
-def _stored_settings(config: Config) -> dict[str, Any] | None:
+def _stored_settings(config: Config) -> dict[str, Any]:
     """A run without a checkpoint starts afresh, and so has no settings to keep."""
     for name in filter(None, (config.run.dir, config.run.resume_from)):
         run = Path(name)
         if (run / "run.json").is_file() and any(run.glob("checkpoints/step-*")):
             return Config().flat() | read_json(run / "run.json").get("settings", {})
-    return None
+    return {}
+
+
+def _parents_layers(config: Config) -> dict[str, Any]:
+    if not (parent := config.run.init_from or config.run.transfer_from):
+        return {}
+    try:
+        layers = read_info(find_model(Path(parent))).model
+    except UserError:  # training will say what is wrong with it; preparing the data does not need it
+        return {}
+    return {f"model.{key}": getattr(layers, key) for key in LAYER_SETTINGS}

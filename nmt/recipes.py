@@ -14,7 +14,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from nmt.config import Config, Listed, listed
 from nmt.consistency import check_together
-from nmt.editions import earlier_editions, edition_of_run, shipped_recipes
+from nmt.editions import earlier_editions, edition_for, shipped_recipes
 from nmt.errors import UserError
 from nmt.text.lines import read_lines
 
@@ -32,12 +32,12 @@ _NULLS = ("", "~", "null", "Null", "NULL", "None")
 def load_config(config: str | os.PathLike[str] = "demo", overrides: Iterable[str] | Mapping[str, Any] = ()) -> Config:
     """Read a YAML file or a shipped recipe, then apply overrides: `key=value` strings, or a mapping of dotted keys.
 
-    If the settings name a run that began with an earlier edition of a shipped recipe, that edition is read instead.
+    If the settings name a run or a parent model from an earlier edition of a shipped recipe, that edition is read.
     """
     path = _locate(os.fspath(config))
     recipes = [read_settings(edition) for edition in (path, *earlier_editions(path))]
     given = _parse_overrides(overrides)
-    result = edition_of_run([_overridden(path.stem, recipe, given) for recipe in recipes])
+    result = edition_for([_overridden(path.stem, recipe, given) for recipe in recipes])
     check_together(result)
     return result
 

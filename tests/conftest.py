@@ -39,7 +39,7 @@ def _device(request, monkeypatch):
     if not request.node.get_closest_marker("gpu"):
         monkeypatch.setenv("ACCELERATE_USE_CPU", "true")
     elif not torch.cuda.is_available():
-        pytest.skip("no GPU")
+        pytest.skip("no GPU; test_simulated_t4.py runs this on a simulated one")
 
 
 @pytest.fixture(scope="session")

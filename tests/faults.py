@@ -10,24 +10,67 @@ from types import SimpleNamespace
 import torch
 
 import nmt.training.start
+from nmt.model.transformer import Transformer
 from nmt.text.tokeniser import Tokeniser
+from nmt.training.fast_step import FastStep
 from nmt.training.hardware import Hardware
 from nmt.training.step import Step
+from nmt.training.stopping import Stopper
 
 
 def _around_micro_steps(rank, wrapper):
-    """Calls `wrapper(step, update's number, batch, go on)` in place of each micro-step on one rank."""
-    accumulate, micro_step, now = Step._accumulate, Step._forward_and_backward, []
+    """Calls `wrapper(step, update's number, batch, go on)` in place of each fast micro-step on one rank."""
+    call, micro_step, now = Step.__call__, FastStep._forward_and_backward, [0]
 
-    def counting(step, update, number):
+    def counting(step, update, number, rate):
         now.append(number)
-        return accumulate(step, update, number)
+        call(step, update, number, rate)
 
     if int(os.environ.get("RANK", 0)) == rank:
-        Step._accumulate = counting
-        Step._forward_and_backward = lambda step, *batch: wrapper(
+        Step.__call__ = counting
+        FastStep._forward_and_backward = lambda step, *batch: wrapper(
             step, now[-1], batch, lambda: micro_step(step, *batch)
         )
+
+
+def out_of_memory_in_a_layer(rank, most_tokens, backward=False):
+    """For either step: the decoder fails on a large micro-batch, going forward or halfway back."""
+    decode = Transformer.decode
+
+    def fail(*_):
+        raise torch.OutOfMemoryError("out of memory")
+
+    def failing(model, x, *rest):
+        if model.training and x.shape[0] * x.shape[1] > most_tokens:
+            x.register_hook(fail) if backward else fail()
+        return decode(model, x, *rest)
+
+    if int(os.environ["RANK"]) == rank:
+        Transformer.decode = failing
+
+
+def crash(rank, update):
+    """One rank meets a bug. Leaving the process group then blocks, as it does under NCCL."""
+
+    def wrapper(step, number, batch, go_on):
+        if number == update:
+            raise ZeroDivisionError("a planted bug")
+        go_on()
+
+    torch.distributed.destroy_process_group = lambda *_: time.sleep(600)
+    _around_micro_steps(rank, wrapper)
+
+
+def no_exchange_of_our_own():
+    """Only DDP can then bring the ranks' gradients together."""
+    del FastStep.exchange
+
+
+def late(rank):
+    """One rank's time runs out while it is looking for the data."""
+    if int(os.environ["RANK"]) == rank:
+        nmt.training.origin.fill_cache = lambda *_: time.sleep(600)
+        Stopper.out_of_time = True
 
 
 def out_of_memory(rank, first_update, most_tokens):

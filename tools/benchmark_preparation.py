@@ -65,7 +65,9 @@ def main() -> None:
             settings = ["en_hi", f"data.train={corpus}", f"data.cache_dir={name}/cache", f"run.dir={name}/run"]
             done = run_measured([*NMT, "prepare", *settings])
             figures = {"seconds": done.seconds, "peak GiB": done.peak_gib, "MB of text": megabytes}
-            figures["then seconds to the first update"] = seconds_to_first_update([*settings, "log.wandb=offline"])
+            # A small update, since on a CPU the recipe's own would take longer than the start that is being timed.
+            as_on_kaggle = ["log.wandb=offline", "run.max_time=1h", "train.sampler=packed", "train.update_tokens=256"]
+            figures["then seconds to the first update"] = seconds_to_first_update([*settings, *as_on_kaggle])
             results.setdefault(f"{size:,} pairs", []).append(figures)
     print_medians(results)
 

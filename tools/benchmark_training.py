@@ -22,6 +22,7 @@ from training_contenders import CONTENDERS
 from nmt.config import Config
 from nmt.data.prepare import Prepared, prepare
 from nmt.devices import best_device
+from nmt.editions import earlier_editions, shipped_recipes
 from nmt.model.kernels import linear
 from nmt.recipes import load_config
 from nmt.training.feed import make_sampler
@@ -38,7 +39,8 @@ def configure(options: argparse.Namespace, name: str, folder: Path) -> Config:
     """A budget counts padding, so it is raised until an update holds `--tokens` real target tokens on average."""
     sampler = "packed" if torch.cuda.is_available() and name.startswith("nmt") else "bucketed"
     own = [f"data.train={options.train}", f"data.dev={options.dev}", f"run.dir={folder}", f"train.sampler={sampler}"]
-    config = load_config(SIZES[options.size], [*COMMON.split(), *own, "log.wandb=offline", *options.settings])
+    first_edition = earlier_editions(shipped_recipes()[SIZES[options.size]])[-1]  # so that the work never changes
+    config = load_config(first_edition, [*COMMON.split(), *own, "log.wandb=offline", *options.settings])
     store, budget = prepare(config).train, options.tokens
     for _ in range(2):
         updates = len(make_sampler(config.updated({"train.update_tokens": budget}), store).plan(0))

@@ -16,10 +16,12 @@ from nmt.data.prepare import Prepared, prepare
 from nmt.data.samplers import Rows, Sampler
 from nmt.devices import best_device
 from nmt.model.transformer import sinusoids
+from nmt.training.hardware import find_hardware
 from nmt.training.origin import find_origin
 from nmt.training.schedule import learning_rate
 from nmt.training.start import open_trainer
 from nmt.training.stopping import Stopper
+from nmt.training.team import Team
 
 Tokens = tuple[int, int]  # source, target
 
@@ -27,7 +29,8 @@ Tokens = tuple[int, int]  # source, target
 def product(config: Config) -> Iterator[Tokens]:
     """The loop of `nmt train`, logging included."""
     stopper = Stopper(None, 0)
-    with open_trainer(find_origin(config, stopper), stopper) as trainer:
+    origin = find_origin(config, stopper)
+    with Team(find_hardware(config.train), wandb=False) as team, open_trainer(origin, stopper, team) as trainer:
         twin = trainer.step.feed.sampler
         for epoch in count():
             plan = twin.plan(epoch)

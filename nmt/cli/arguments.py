@@ -31,7 +31,7 @@ def build_parser() -> ArgumentParser:
 
 
 def _training(add: Add) -> None:
-    for own in map(add, (training.train, training.prepare, training.pairs)):
+    for own in map(add, (training.train, training.estimate, training.prepare, training.pairs)):
         own.add_argument("config", nargs="?", metavar="CONFIG", help="a YAML file or a shipped recipe (default: demo)")
         own.add_argument("settings", nargs="*", metavar="key=value", help="settings that override it")
     average = add(training.average)

@@ -4,6 +4,7 @@ import atexit
 import gc
 import os
 import sys
+import traceback
 from collections.abc import Sequence
 
 from nmt.cli.arguments import build_parser
@@ -20,9 +21,27 @@ def main(arguments: Sequence[str] | None = None) -> int:
         sys.stdout.flush()
     except UserError as error:
         print(f"error: {error}", file=sys.stderr)
-        return 2
+        return _failed(2)
     except KeyboardInterrupt:
         return 130
     except BrokenPipeError:  # the reader has what it wanted, as with `| head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except Exception:
+        if not _has_other_ranks():
+            raise
+        traceback.print_exc()
+        return _failed(1)
     return 0
+
+
+def _has_other_ranks() -> bool:
+    distributed = sys.modules.get("torch.distributed")
+    return bool(distributed and distributed.is_available() and distributed.is_initialized())
+
+
+def _failed(code: int) -> int:
+    """A failed rank leaves at once, so that the launcher ends the job. An orderly exit could wait for the others."""
+    if _has_other_ranks():
+        sys.stderr.flush()
+        os._exit(code)
+    return code

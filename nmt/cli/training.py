@@ -22,6 +22,33 @@ def train(options: Namespace) -> None:
             print_scores(final[name], f"{name} ")
 
 
+def estimate(options: Namespace) -> None:
+    """Time a few updates, and print the hours, memory and disk that a run will need. It writes no run."""
+    config = _config(options)
+
+    from nmt.training.estimate import estimate
+
+    found = estimate(config)
+    if os.environ.get("RANK", "0") != "0":
+        return
+    run = _hours(found.run_seconds) if found.run_seconds else "no limit is set"
+    lines = [
+        f"Update: {found.update_seconds:.3g} seconds, the mean of {found.timed_updates}; "
+        f"{found.tokens_per_second:,.0f} target tokens a second",
+        f"Epoch: {_hours(found.epoch_seconds)}",
+        f"Run: {run}; validation and checkpoints are extra"
+        + ", and it may stop early" * bool(config.validate.patience),
+        f"Memory: {found.memory_bytes / 2**30:.2f} GiB for each process",
+        f"Disk: {found.run_bytes / 1e6:,.1f} MB for the run, and {found.prepared_bytes / 1e6:,.1f} MB of prepared data",
+    ]
+    with output_to(None) as output:
+        print("\n".join(lines), file=output)
+
+
+def _hours(seconds: float) -> str:
+    return f"{seconds / 3600:,.2f} hours" + (f" ({seconds / 60:.1f} minutes)" if seconds < 3600 else "")
+
+
 def prepare(options: Namespace) -> None:
     """Clean a corpus, train its tokenisers and encode it. Training does this itself when needed."""
     config = _config(options)

@@ -23,6 +23,11 @@ class Corpus:
     digest: Callable[[], str]  # changes when the content does, wherever it lies
     languages: Pair = ("", "")  # `open_corpora` fills in these two
     tag: str = ""
+    stands_for: Callable[[], str] | None = None  # for a corpus whose digest needs the network or a slow library
+
+    def identity(self) -> str:
+        """What tells this corpus from others, at the least cost."""
+        return (self.stands_for or self.digest)()
 
 
 def credit(corpus: Listed) -> tuple[str, str | None]:

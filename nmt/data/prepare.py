@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from pydantic import TypeAdapter
 from nmt.config import Config, listed
 from nmt.data.build import Given, build, read_pairs
 from nmt.data.cleaning import held_out_pairs
-from nmt.data.corpus import Pair
+from nmt.data.corpus import Corpus, Pair
 from nmt.data.readers.locate import open_corpora
 from nmt.data.report import Report
 from nmt.data.store import TokenStore
@@ -37,48 +38,76 @@ class Prepared:
 
 def prepare(config: Config, tokenisers: Tokenisers | None = None) -> Prepared:
     """Find the prepared data in the cache, or make it. Given `tokenisers` take the place of the configured ones."""
-    return _open(fill_cache(config, tokenisers), config)
+    return open_prepared(fill_cache(config, tokenisers), config)
 
 
 def fill_cache(config: Config, tokenisers: Tokenisers | None = None) -> Path:
-    """The folder of the prepared data. A cache that already holds it is only read."""
+    """The folder of the prepared data. A cache that already holds it is only read.
+
+    A folder is named after the text that went into it, and knowing that can take a download. So each folder also keeps
+    an empty file for every request that led to it, by which the same request finds it again without the Hub.
+    """
     data = config.data
-    train = open_corpora(data, "train")
-    dev, test = held_out_pairs(data, "dev"), held_out_pairs(data, "test")
     cache = Path(data.cache_dir or Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "anuvad-nmt"))
-    shaping = (
-        FORMAT_VERSION,
-        ([(corpus.digest(), corpus.tag, corpus.languages) for corpus in train], dev, test),
-        {key: value for key, value in asdict(data).items() if key not in _PLACES},
-        {key: value for key, value in asdict(config.tokenizer).items() if not key.endswith("model")},
-    )
-
-    def folder_for(*given: Tokeniser | None) -> Path:
-        protos = [tokeniser and hashlib.sha256(tokeniser.proto).hexdigest() for tokeniser in given]
-        return cache / hashlib.sha256(repr((shaping, protos)).encode()).hexdigest()[:20]
-
-    # A resumed run brings its tokenisers, which are usually those that its first start trained.
-    trained = folder_for(None, None)
-    if tokenisers and trained.is_dir() and tokenisers.same_as(Tokenisers.load(trained, tokenisers.source_bos)):
-        return trained
+    corpora = [open_corpora(data, role) for role in ("train", "dev", "test")]
+    asked = [[(corpus.identity(), corpus.tag, corpus.languages) for corpus in own] for own in corpora]
     given = (tokenisers.source, tokenisers.target) if tokenisers else _own_tokenisers(config)
-    folder = folder_for(*given)
-    if not folder.is_dir():
-        try:
-            cache.mkdir(parents=True, exist_ok=True)
-            with FileLock(folder.with_suffix(".lock")):  # of ranks that start together, one works and the rest wait
-                if not folder.is_dir():
-                    remove_leftovers(cache, folder.name)
-                    with new_folder(folder) as aside:
-                        digest, report = build(aside, config, train, dev, test, given)
-                        write_json(aside / REPORT_FILE, asdict(report))
-                        write_json(aside / "prepared.json", {"digest": digest, "sizes": _sizes(aside)})
-        except OSError as error:
-            raise UserError(f"cannot write to {cache}: {error}. Set data.cache_dir to a writable folder.") from error
+
+    def requested(given: Given) -> Path | None:
+        return min((mark.parent for mark in cache.glob(f"*/request-{_key(asked, config, given)}")), default=None)
+
+    if folder := requested(given) or _if_trained(requested((None, None)), tokenisers):
+        return folder
+    folder = _find_or_build(cache, config, corpora[0], given, tokenisers)
+    with suppress(OSError):  # the cache may be read-only
+        (folder / f"request-{_key(asked, config, given)}").touch()
     return folder
 
 
-def _open(folder: Path, config: Config) -> Prepared:
+def _key(text: object, config: Config, given: Given) -> str:
+    """A digest of the text, and of the settings and tokenisers that shape it."""
+    shaping = (
+        FORMAT_VERSION,
+        text,
+        {key: value for key, value in asdict(config.data).items() if key not in _PLACES},
+        {key: value for key, value in asdict(config.tokenizer).items() if not key.endswith("model")},
+    )
+    protos = [tokeniser and hashlib.sha256(tokeniser.proto).hexdigest() for tokeniser in given]
+    return hashlib.sha256(repr((shaping, protos)).encode()).hexdigest()[:20]
+
+
+def _if_trained(folder: Path | None, tokenisers: Tokenisers | None) -> Path | None:
+    """A resumed run brings its tokenisers, which are usually those that its first start trained in `folder`."""
+    if tokenisers and folder and folder.is_dir() and tokenisers.same_as(Tokenisers.load(folder, tokenisers.source_bos)):
+        return folder
+    return None
+
+
+def _find_or_build(
+    cache: Path, config: Config, train: list[Corpus], given: Given, tokenisers: Tokenisers | None
+) -> Path:
+    dev, test = held_out_pairs(config.data, "dev"), held_out_pairs(config.data, "test")
+    text = ([(corpus.digest(), corpus.tag, corpus.languages) for corpus in train], dev, test)
+    if trained := _if_trained(cache / _key(text, config, (None, None)), tokenisers):
+        return trained
+    folder = cache / _key(text, config, given)
+    if folder.is_dir():
+        return folder
+    try:
+        cache.mkdir(parents=True, exist_ok=True)
+        with FileLock(folder.with_suffix(".lock")):  # of ranks that start together, one works and the rest wait
+            if not folder.is_dir():
+                remove_leftovers(cache, folder.name)
+                with new_folder(folder) as aside:
+                    digest, report = build(aside, config, train, dev, test, given)
+                    write_json(aside / REPORT_FILE, asdict(report))
+                    write_json(aside / "prepared.json", {"digest": digest, "sizes": _sizes(aside)})
+    except OSError as error:
+        raise UserError(f"cannot write to {cache}: {error}. Set data.cache_dir to a writable folder.") from error
+    return folder
+
+
+def open_prepared(folder: Path, config: Config) -> Prepared:
     try:
         record = read_json(folder / "prepared.json")
         if record["sizes"] != _sizes(folder):

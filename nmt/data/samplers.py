@@ -26,6 +26,10 @@ class Rows:
     def width(self) -> int:
         return max(self.source_width, self.target_width)
 
+    def padding(self) -> "Rows":
+        """One row of the same width that holds no pair, and so has no loss."""
+        return Rows(np.full((1, 1), NO_PAIR), self.source_width, self.target_width)
+
 
 @dataclass(frozen=True)
 class Update:

@@ -30,9 +30,14 @@ def smoothed_loss(
     states: (tokens, width); weight: (vocabulary, width); labels and real: (tokens,). With `rdrop`, each token comes
     twice in a row, under different dropout, and the smoothed loss adds `rdrop` times both KL divergences between them.
     """
+    device = "cpu" if states.is_cpu else "cuda"
     if chunk is None:
-        chunks = -(-len(states) * len(weight) // _CHUNK_LOGITS[states.device.type])
+        chunks = -(-len(states) * len(weight) // _CHUNK_LOGITS[device])
         chunk = -(-len(states) // (8 * chunks)) * 8
+    if torch.is_autocast_enabled(device):  # cast once here: within the loss, each type is chosen by hand
+        half = torch.get_autocast_dtype(device)
+        with torch.autocast(device, enabled=False):
+            return smoothed_loss(states.to(half), weight.to(half), labels, real, smoothing, chunk, rdrop)
     return _ChunkedLoss.apply(states, weight, labels, real, smoothing, rdrop, chunk, torch.is_grad_enabled())
 
 
@@ -59,7 +64,7 @@ class _ChunkedLoss(torch.autograd.Function):
             logits = linear(x, aligned)
             logits[:, vocabulary:].fill_(-torch.inf)
             probabilities = logits.softmax(dim=1)
-            scores.append(torch.stack([logits.gather(1, gold)[:, 0], logits.amax(dim=1), probabilities.amax(dim=1)]))
+            scores.append(torch.stack([logits.gather(1, gold)[:, 0], *_best(logits, probabilities)]))
             if rdrop:
                 divergences.append(_add_disagreement(logits, probabilities, vocabulary, rdrop))
             del logits
@@ -89,6 +94,14 @@ class _ChunkedLoss(torch.autograd.Function):
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         grad_states, grad_weight = ((saved * grad[0]).to(ctx.dtype) for saved in ctx.saved_tensors)
         return grad_states, grad_weight, None, None, None, None, None, None
+
+
+def _best(logits: Tensor, probabilities: Tensor) -> tuple[Tensor, Tensor]:
+    """Each row's highest logit, and its probability."""
+    if logits.is_cpu:  # two passes, since one that also finds the place is nine times slower there
+        return logits.amax(dim=1), probabilities.amax(dim=1)
+    best_logit, place = logits.max(dim=1)
+    return best_logit, probabilities.gather(1, place[:, None])[:, 0]
 
 
 def _add_disagreement(logits: Tensor, probabilities: Tensor, vocabulary: int, weight: float) -> Tensor:

@@ -47,6 +47,11 @@ class Feed:
     def epochs(self) -> float:
         return self.position.epoch + self.position.index / len(self._plan)
 
+    @property
+    def first_update(self) -> Update:
+        """This epoch's first, for trials that must not move the position."""
+        return self.sampler.update(self._plan, 0)
+
     def next(self) -> Update:
         update = self.sampler.update(self._plan, self.position.index)
         self.position.index += 1

@@ -46,11 +46,8 @@ class Optimiser:
         # The scaler sees only the gradients of an optimiser that it is given, so this one, never stepped, has them all.
         weights.values.grad = weights.gradients
         self._all = torch.optim.SGD([weights.values])
-        self.scale(self.rate)  # the scaler makes its tensors on first use, and an idle rank never uses it
-
-    def scale(self, factor: Tensor) -> Tensor:
-        """Multiply by the loss scale, if there is one."""
-        return self.scaler.scale(factor) if self.scaler else factor
+        if scaler:
+            scaler.scale(self.rate)  # it makes its tensors on first use, and an idle rank never uses it
 
     def step(self) -> Tensor:
         """Apply the gradients, or skip them if any is not finite. Returns (their norm, or 0; whether skipped)."""
@@ -58,6 +55,14 @@ class Optimiser:
             self.scaler.unscale_(self._all)
         norm = self.weights.gradient_norm()
         skip = (~norm.isfinite()).float()
+        self._move_weights(norm, skip)
+        if self.scaler:
+            self.scaler.update()
+        self.applied.add_(1 - skip)
+        self.skipped_in_a_row.add_(1).mul_(skip)
+        return torch.stack([norm.nan_to_num(0, 0), skip])
+
+    def _move_weights(self, norm: Tensor, skip: Tensor) -> None:
         # The fused kernel divides by `grad_scale`, which clips for free, and does nothing if `found_inf` is set.
         excess = (norm / self.clip_norm).clamp(min=1) if self.clip_norm else None
         self._adam.grad_scale, self._adam.found_inf = excess, skip
@@ -68,11 +73,11 @@ class Optimiser:
         if self.settings.moving_average:  # early on, it covers about the last tenth of the updates
             share = (9 / (9 + self.applied)).clamp(min=1 - self.settings.moving_average)
             self.result.lerp_(self.weights.values, share * (1 - skip))
+
+    def abandon_step(self) -> None:
+        """After a step that broke off, the scaler would refuse to unscale again. Setting its scale makes it forget."""
         if self.scaler:
-            self.scaler.update()
-        self.applied.add_(1 - skip)
-        self.skipped_in_a_row.add_(1).mul_(skip)
-        return torch.stack([norm.nan_to_num(0, 0), skip])
+            self.scaler.update(new_scale=self.scaler.get_scale())
 
     def _saved(self) -> dict[str, Tensor]:
         return self.moments | ({"weights": self.weights.values} if self.settings.moving_average else {})

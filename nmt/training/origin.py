@@ -8,7 +8,7 @@ from pathlib import Path
 
 from nmt.checkpoints.folder import SavedModel
 from nmt.config import Config
-from nmt.data.prepare import Prepared, fill_cache, prepare
+from nmt.data.prepare import Prepared, fill_cache, open_prepared, prepare
 from nmt.errors import UserError
 from nmt.text.tokeniser import Tokenisers
 from nmt.training.parent import read_parent
@@ -38,8 +38,9 @@ def find_origin(config: Config, stopper: Stopper) -> Origin:
     elif (parent := read_parent(config)) and config.run.init_from:
         tokenisers = Tokenisers(parent.tokenisers.source, parent.tokenisers.target, config.tokenizer.source_bos)
     if config.run.max_time:
-        stopper.within_time(lambda: fill_cache(config, tokenisers))
-    data = prepare(config, tokenisers)
+        data = open_prepared(stopper.within_time(lambda: fill_cache(config, tokenisers)), config)
+    else:
+        data = prepare(config, tokenisers)
     if record:
         require_same_data(config, record, data.digest)
     return Origin(config, data, run if record else None, parent)

@@ -6,20 +6,19 @@ import torch
 
 from nmt.checkpoints.folder import SavedModel
 from nmt.checkpoints.retention import find_model
-from nmt.config import Config
+from nmt.config import LAYER_SETTINGS, Config
 from nmt.errors import UserError
 from nmt.messages import log
 from nmt.model.transformer import Transformer
 from nmt.text.tokeniser import Tokeniser, Tokenisers
-
-_LAYERS = ("width", "heads", "feed_forward", "encoder_layers", "decoder_layers", "norm", "activation")
 
 
 def read_parent(config: Config) -> SavedModel | None:
     run = config.run
     if not (path := run.init_from or run.transfer_from):
         return None
-    setting, keys = ("run.init_from", (*_LAYERS, "tie")) if run.init_from else ("run.transfer_from", _LAYERS)
+    setting = "run.init_from" if run.init_from else "run.transfer_from"
+    keys = (*LAYER_SETTINGS, "tie") if run.init_from else LAYER_SETTINGS
     parent = SavedModel.read(find_model(Path(path)))
     sides = [(key, getattr(parent.info.model, key), getattr(config.model, key)) for key in keys]
     if unlike := [f"model.{key}={theirs}, not {ours}" for key, theirs, ours in sides if theirs != ours]:

@@ -1,6 +1,7 @@
 """Running a function as a CUDA graph: one launch from the host in place of a thousand."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 import torch
 from torch import Tensor
@@ -13,10 +14,11 @@ class Replay:
 
     The first call with new shapes is an ordinary one, which does real work and is also the warm-up that a capture
     needs. The capture that follows runs nothing. So no weight or random state is spent on warming up.
+    If the capture fails, `tidy_up` undoes what the half-run function left on the host, and later calls are ordinary.
     """
 
-    def __init__(self, function: Callable[..., None], enabled: bool) -> None:
-        self.function, self.enabled = function, enabled
+    def __init__(self, function: Callable[..., None], enabled: bool, tidy_up: Callable[[], None] | None = None) -> None:
+        self.function, self.enabled, self._tidy_up = function, enabled, tidy_up
         self._inputs: list[Tensor] = []
         self._replay: Callable[[], None] | None = None
 
@@ -32,6 +34,17 @@ class Replay:
             self._inputs = [tensor.clone() for tensor in inputs]
             self._replay = run_and_capture(lambda: self.function(*self._inputs))
             self.enabled = self._replay is not None
+            if not self.enabled and self._tidy_up:
+                self._tidy_up()
+
+    @contextmanager
+    def bypassed(self) -> Iterator[None]:
+        """Within this block, calls are ordinary ones."""
+        enabled, self.enabled = self.enabled, False
+        try:
+            yield
+        finally:
+            self.enabled = enabled
 
     def forget(self) -> None:
         """Free the graph's memory."""

@@ -25,8 +25,8 @@ MAY_CHANGE = (
     *("run.dir", "run.max_time", "run.threads", "run.resume_from"),
     *("data.train", "data.dev", "data.test", "data.cache_dir", "data.on_device"),  # the text itself is compared
     *("train.max_updates", "train.max_epochs", "train.micro_tokens", "train.precision"),
-    *("train.cuda_graphs", "train.compile", "train.half_exchange"),
-    *("schedule.peak", "validate.every", "validate.patience", "checkpoint.", "log."),
+    *("train.step", "train.cuda_graphs", "train.compile", "train.half_exchange"),
+    *("schedule.peak", "schedule.budget", "validate.every", "validate.patience", "checkpoint.", "log."),
 )
 
 
@@ -140,15 +140,32 @@ def write_record(config: Config, data: Prepared) -> str:
     return run_id
 
 
-def require_space(config: Config, parameters: int) -> None:
-    """Room for the checkpoints that are kept, the one being written, and the final model."""
-    folder, settings = Path(config.run.dir), config.checkpoint
+@dataclass(frozen=True)
+class DiskNeeds:
+    """The most that a run holds at once, in bytes."""
+
+    checkpoints: int  # those that are kept, and the one being written
+    checkpoint: int
+    model: int
+
+    @property
+    def total(self) -> int:
+        return self.checkpoints * self.checkpoint + self.model
+
+
+def disk_needs(config: Config, parameters: int) -> DiskNeeds:
     copies = 4 if config.optimizer.moving_average else 3  # the weights and Adam's two moments
-    count, size = settings.keep + settings.keep_best + 1, 4 * copies * parameters
+    model = 4 * parameters
+    return DiskNeeds(config.checkpoint.keep + config.checkpoint.keep_best + 1, copies * model, model)
+
+
+def require_space(config: Config, parameters: int) -> None:
+    folder, needs = Path(config.run.dir), disk_needs(config, parameters)
     held = sum(file.stat().st_size for path in checkpoint_folders(folder) for file in path.iterdir())
-    needed, free = max(size, count * size - held) + 4 * parameters, shutil.disk_usage(folder).free
+    needed, free = max(needs.checkpoint + needs.model, needs.total - held), shutil.disk_usage(folder).free
     if needed > free:
         raise UserError(
-            f"{folder} needs {needed / 1e6:,.0f} MB more, for {count} checkpoints of {size / 1e6:,.0f} MB and the "
-            f"final model, but its disk has {free / 1e6:,.0f} MB free. Free some, or lower checkpoint.keep."
+            f"{folder} needs {needed / 1e6:,.0f} MB more, for {needs.checkpoints} checkpoints of "
+            f"{needs.checkpoint / 1e6:,.0f} MB and the final model, but its disk has {free / 1e6:,.0f} MB free. "
+            "Free some, or lower checkpoint.keep."
         )

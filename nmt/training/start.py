@@ -48,33 +48,40 @@ def train_since(config: Config, started: float) -> dict[str, Any]:
     try:
         origin = find_origin(config, stopper)
     except Interrupted:
-        log.warning("run.max_time ran out before the data was ready. Allow more time, or run nmt prepare first.")
-        return {}
-    with stopper.catching_signals(), open_trainer(origin, stopper) as trainer:
-        try:
-            return finish(trainer, trainer.run())
-        except Interrupted as reason:
-            write_summary(trainer, str(reason))
-            log.info(f"Stopped by {reason} at update {trainer.progress.step}. Run the same command to continue.")
+        origin = None
+    hardware = find_hardware(config.train)
+    with Team(hardware, wandb=bool(wandb_modes(config.log.wandb))) as team:
+        # A rank that ran out of time joins too, or the others would wait for it.
+        (late,) = team.any(origin is None)
+        if late or origin is None:
+            if team.rank == 0:
+                log.warning(
+                    "run.max_time ran out before the data was ready. Allow more time, or run nmt prepare first."
+                )
             return {}
+        with stopper.catching_signals(), open_trainer(origin, stopper, team) as trainer:
+            try:
+                return finish(trainer, trainer.run())
+            except Interrupted as reason:
+                write_summary(trainer, str(reason))
+                log.info(f"Stopped by {reason} at update {trainer.progress.step}. Run the same command to continue.")
+                return {}
 
 
 @contextmanager
-def open_trainer(origin: Origin, stopper: Stopper) -> Iterator[Trainer]:
-    """Join the other ranks, take the run's folder, and restore its newest checkpoint."""
-    data, hardware = origin.data, find_hardware(origin.config.train)
-    config = _choose_once(origin.config, data, hardware)
+def open_trainer(origin: Origin, stopper: Stopper, team: Team) -> Iterator[Trainer]:
+    """Take the run's folder, and restore its newest checkpoint."""
+    data, hardware = origin.data, team.hardware
+    config = choose_once(origin.config, data, hardware)
     with ExitStack() as stack:
         set_up_cpu(config.run.threads)
         stack.callback(torch.set_flush_denormal, False)
-        team = Team(hardware, wandb=bool(wandb_modes(config.log.wandb)))
-        stack.callback(team.close)
         checkpoint = team.first(lambda: _take_folder(origin, stack))
         state = TrainingState.read(checkpoint) if checkpoint else None
         progress = state.progress if state else Progress()
 
         feed = Feed(config, data.train, hardware.device, progress.position)
-        step = Step(state.model.build() if state else _new_model(origin), config, feed, team, hardware)
+        step = Step(state.model.build() if state else new_model(origin), config, feed, team)
         info = _info(config, state.model if state else origin.parent)
         if state:
             step.optimiser.restore(state.optimiser)
@@ -82,7 +89,7 @@ def open_trainer(origin: Origin, stopper: Stopper) -> Iterator[Trainer]:
         stopper.save_seconds = 12 * step.weights.count / _SLOW_DISK
         team.first(lambda: run_folder.require_space(config, step.weights.count))
         run_id = team.first(lambda: run_folder.write_record(config, data))
-        _announce(config, data, step, progress)
+        announce(config, data, step, progress)
 
         trackers: list[Tracker] = []
         team.first(lambda: trackers.append(Tracker(config, team.accelerator, run_id, progress.logged_step)))
@@ -93,7 +100,7 @@ def open_trainer(origin: Origin, stopper: Stopper) -> Iterator[Trainer]:
         yield Trainer(config, team, step, model, progress, validator, stopper, next(iter(trackers), None))
 
 
-def _choose_once(config: Config, data: Prepared, hardware: Hardware) -> Config:
+def choose_once(config: Config, data: Prepared, hardware: Hardware) -> Config:
     """Settle what is automatic and changes results. A continued run has these filled in already."""
     train, schedule = config.train, config.schedule
     if train.sampler == "auto":
@@ -123,7 +130,7 @@ def _take_folder(origin: Origin, stack: ExitStack) -> Path | None:
     return checkpoint
 
 
-def _new_model(origin: Origin) -> Transformer:
+def new_model(origin: Origin) -> Transformer:
     config, tokenisers = origin.config, origin.data.tokenisers
     model = Transformer(config.model, tokenisers.source.size, tokenisers.target.size).initialise(config.run.seed)
     if origin.parent:
@@ -140,9 +147,9 @@ def _info(config: Config, earlier: SavedModel | None) -> ModelInfo:
     )
 
 
-def _announce(config: Config, data: Prepared, step: Step, progress: Progress) -> None:
+def announce(config: Config, data: Prepared, step: Step, progress: Progress) -> None:
     hardware, tokenisers = step.hardware, data.tokenisers
-    extras = ", CUDA graphs" * step.graphs + ", compiled" * step.compiled
+    extras = ", the plain step" * (not step.fast) + ", CUDA graphs" * step.graphs + ", compiled" * step.compiled
     log.info("\n".join([*data.report.notes, f"Data: {data.report.headline()}"]))
     for warning in data.report.warnings if step.team.rank == 0 else []:
         log.warning(warning)
@@ -155,6 +162,11 @@ def _announce(config: Config, data: Prepared, step: Step, progress: Progress) ->
         f"{hardware.precision}, {config.train.sampler} batches, at most {step.micro_tokens:,} tokens at once{extras}; "
         f"{step.feed.updates_an_epoch:,} updates an epoch"
     )
+    if hardware.device.type == "cuda" and step.team.size == 1 and (gpus := torch.cuda.device_count()) > 1:
+        log.warning(
+            f"this run uses 1 of {gpus} GPUs. To use all, write "
+            f"'accelerate launch --multi_gpu --num_processes {gpus} -m nmt' in place of 'nmt'."
+        )
     if config.schedule.budget and config.schedule.end:
         log.info(f"The cool-down ends at schedule.end={config.schedule.end}, which schedule.budget does not move")
     if progress.step:

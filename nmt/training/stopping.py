@@ -8,6 +8,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 import psutil
 
@@ -57,16 +58,16 @@ class Stopper:
             for number, handler in zip(numbers, before, strict=True):
                 signal.signal(number, handler)
 
-    def within_time(self, work: Callable[[], object]) -> None:
+    def within_time(self, work: Callable[[], Path]) -> Path:
         """Do work that cannot watch the clock, such as training a tokeniser, in a process that can be killed."""
         context = multiprocessing.get_context("fork")
-        mistakes = context.SimpleQueue()
+        outcomes = context.SimpleQueue()
 
         def child() -> None:
             try:
-                work()
+                outcomes.put(work())
             except UserError as error:
-                mistakes.put(str(error)[:4000])  # short enough for the pipe to hold unread
+                outcomes.put(UserError(str(error)[:4000]))  # short enough for the pipe to hold unread
 
         process = context.Process(target=child)
         process.start()
@@ -77,5 +78,10 @@ class Stopper:
         finally:
             process.kill()
             process.join()
-        if not mistakes.empty():
-            raise UserError(mistakes.get())
+        if outcomes.empty():
+            raise UserError(
+                f"preparing the data ended with code {process.exitcode}. If no cause is shown above, memory ran out."
+            )
+        if isinstance(outcome := outcomes.get(), UserError):
+            raise outcome
+        return outcome

@@ -11,7 +11,7 @@ import torch
 import torch.distributed as dist
 from accelerate import Accelerator
 from accelerate.state import AcceleratorState
-from accelerate.utils import AutocastKwargs, DistributedDataParallelKwargs
+from accelerate.utils import DistributedDataParallelKwargs
 from torch import Tensor, nn
 
 from nmt.errors import UserError
@@ -23,6 +23,7 @@ T = TypeVar("T")
 
 class Team:
     def __init__(self, hardware: Hardware, wandb: bool) -> None:
+        self.hardware = hardware
         on_cpu = hardware.device.type == "cpu"
         if int(os.environ.get("TORCHELASTIC_MAX_RESTARTS", 0)):
             _connect_afresh("gloo" if on_cpu else "nccl")
@@ -31,9 +32,9 @@ class Team:
             mixed_precision="no" if on_cpu or hardware.precision == "fp32" else hardware.precision,
             dynamo_backend="no",
             log_with="wandb" if wandb else None,
-            # The step casts all the weights at once, so autocast has nothing left to do.
-            kwargs_handlers=[AutocastKwargs(enabled=False), DistributedDataParallelKwargs(broadcast_buffers=False)],
+            kwargs_handlers=[DistributedDataParallelKwargs(broadcast_buffers=False)],
         )
+        self.accelerator.gradient_accumulation_steps = 1  # whatever the launcher says: the step weighs its own losses
         if on_cpu and hardware.precision == "fp16":  # Accelerate makes a scaler only for a GPU
             self.accelerator.scaler = torch.amp.GradScaler("cpu")
         self.rank: int = self.accelerator.process_index
@@ -47,7 +48,7 @@ class Team:
         """The model in DDP if there is a launcher, and otherwise the model itself."""
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "`broadcast_buffers`")  # Accelerate cannot pass its new name
-            return self.accelerator.prepare(model)
+            return self.accelerator.prepare(model, device_placement=[False])
 
     def add_up(self, tensor: Tensor) -> Tensor:
         """Sum over the ranks, in place."""
@@ -82,8 +83,13 @@ class Team:
         results: list[Any] = self.each(lambda: work() if self.rank == 0 else None)
         return results[0]
 
-    def close(self) -> None:
-        self.accelerator.state.destroy_process_group()
+    def __enter__(self) -> "Team":
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        # After a failure another rank may be inside a collective. NCCL would wait for it, and hide the cause.
+        if kind in (None, Interrupted) or self.size == 1:
+            self.accelerator.state.destroy_process_group()
         AcceleratorState._reset_state(reset_partial_state=True)  # or a second run in this process keeps this precision
 
 

@@ -3,12 +3,15 @@
 import math
 import netrc
 import os
+import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, astuple, fields
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlparse
+
+from accelerate.utils import patch_environment
 
 from nmt.checkpoints.info import Scores
 from nmt.config import Config
@@ -32,6 +35,7 @@ class Tracker:
         self.config, self.accelerator, self.folder = config, accelerator, Path(config.run.dir)
         self._wandb: Any = None
         self._offline = False
+        self._undo = ExitStack()
         drop_rows_after(self.folder, logged_step)
         for mode in wandb_modes(config.log.wandb):
             with self._guard():
@@ -68,6 +72,7 @@ class Tracker:
                 self._wandb.finish()
                 if self._offline:
                     log.info(f"W&B logged offline. To upload: wandb sync {self.folder}/wandb/offline-run-*")
+        self._undo.close()
 
     def _start_wandb(self, mode: str, run_id: str) -> None:
         import wandb
@@ -76,11 +81,16 @@ class Tracker:
         known = {key: value for key, value in settings.items() if key in wandb.Settings.model_fields}
         options = {
             "id": sweep_trial() or run_id,
+            "group": run_id,
             "name": self.folder.resolve().name,
             "dir": str(self.folder),
             "mode": mode,
         }
-        options |= {"resume": "allow"} if mode == "online" and not sweep_trial() else {}
+        if mode == "offline":
+            self._stage_in_run_folder()
+        if not sweep_trial():
+            # Offline starts cannot resume each other. With one id, each would overwrite the last when they are synced.
+            options |= {"resume": "allow"} if mode == "online" else {"id": f"{run_id}-{uuid.uuid4().hex[:6]}"}
         self.accelerator.trackers.clear()
         self.accelerator.init_trackers(
             self.config.log.project, self.config.flat(), {"wandb": {**options, "settings": wandb.Settings(**known)}}
@@ -93,6 +103,10 @@ class Tracker:
                 run.define_metric(name, step_metric="train/step", summary=f"{summary},last")
         self._wandb, self._offline = run, mode == "offline"
         log.info("W&B: offline" if self._offline else f"W&B: {run.url}")
+
+    def _stage_in_run_folder(self) -> None:
+        """W&B keeps tables and models in its data folder until they are uploaded, and a run's folder may move alone."""
+        self._undo.enter_context(patch_environment(WANDB_DATA_DIR=self.folder.resolve() / "wandb"))
 
     @contextmanager
     def _guard(self) -> Iterator[None]:

@@ -117,3 +117,27 @@ def test_the_demos_held_out_sentences_never_occur_in_training():
     for side in (0, 1):
         train, dev, test = ({pair[side] for pair in pairs} for pairs in demo_corpus().values())
         assert test and dev and not test & (train | dev) and not dev & train
+
+
+def test_prepared_data_from_the_hub_is_found_again_without_it(nmt, tiny, tmp_path, monkeypatch):
+    import datasets
+
+    splits = {"train": PAIRS, "validation": demo_corpus()["dev"][:9]}
+    tables = {
+        name: datasets.Dataset.from_list([{"en": en, "hi": hi} for en, hi in own]) for name, own in splits.items()
+    }
+    hub = "data.train=hf:someone/corpus", "data.dev=hf:someone/corpus", f"data.cache_dir={tmp_path / 'cache'}"
+    monkeypatch.setattr(datasets, "load_dataset", lambda *_: datasets.DatasetDict(tables))
+    assert nmt("prepare", *tiny(*hub)).code == 0
+    monkeypatch.setattr(datasets, "load_dataset", lambda *_: 1 / 0)
+    for end in (4, 8):
+        assert nmt("train", *tiny(*hub, f"train.max_updates={end}", "run.max_time=1h")).code == 0
+    assert "cannot load hf:someone/corpus" in nmt("prepare", *tiny(*hub, "data.max_length=30")).err
+
+
+def test_a_local_data_set_that_changes_is_prepared_again(tiny, tmp_path):
+    import datasets
+
+    for pairs in (PAIRS[:100], PAIRS[100:200]):
+        datasets.Dataset.from_list([{"en": en, "hi": hi} for en, hi in pairs]).save_to_disk(tmp_path / "saved")
+        assert stored_pairs(prepared(tiny(f"data.train={tmp_path / 'saved'}"))) == pairs

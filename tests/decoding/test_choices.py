@@ -11,11 +11,13 @@ from models import random_model, random_saved, save, tokeniser
 from runs import write_parallel
 
 from nmt.checkpoints.folder import SavedModel
+from nmt.checkpoints.info import Scores
 from nmt.data.batch import Side
 from nmt.data.demo import demo_corpus
 from nmt.decoding.engine import Engine, Options
 from nmt.decoding.forced import attention_map
 from nmt.decoding.sampling import Sampling
+from nmt.training.finish import penalty_merit
 
 CPU, PAIRS = torch.device("cpu"), demo_corpus()["test"][:12]
 
@@ -114,9 +116,19 @@ def test_the_length_penalty_that_is_best_on_dev_becomes_the_default(nmt, tiny, c
     settings = "decode.beam=4", "decode.max_length=30", "decode.length_penalty=0", "train.max_updates=100"
     nmt("train", *tiny(*settings, "schedule.peak=0.01", "checkpoint.every=100", "validate.tune_length_penalty=true"))
     evaluate = "evaluate", tmp_path / "run", "--source", corpus / "dev.en", "--reference", corpus / "dev.hi", "--json"
-    scores = {x: records(nmt(*evaluate, "--length-penalty", x))[0]["chrf"] for x in (0, 0.6, 1, 1.4, 1.8)}
+
+    def both_scores(*options):
+        (found,) = records(nmt(*evaluate, *options))
+        return found["bleu"] + found["chrf"]
+
+    scores = {x: both_scores("--length-penalty", x) for x in (0, 0.6, 1, 1.4, 1.8)}
     assert SavedModel.read(tmp_path / "run/model").info.decode.length_penalty == max(scores, key=scores.get) != 0
-    assert records(nmt(*evaluate))[0]["chrf"] == max(scores.values())
+    assert both_scores() == max(scores.values())
+
+
+def test_a_length_penalty_that_costs_more_bleu_than_it_gains_chrf_is_passed_over():
+    shorter, longer = Scores(6.5, 25.5, {}), Scores(6.2, 25.6, {})
+    assert penalty_merit(shorter, "chrf") > penalty_merit(longer, "chrf")
 
 
 def test_the_attention_map_is_by_words_and_finds_a_nouns_translation(trained):

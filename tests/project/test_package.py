@@ -7,6 +7,7 @@ import zipfile
 import pytest
 from runs import ROOT, write_parallel
 
+from nmt import load_config
 from nmt.data.demo import demo_corpus
 
 ORDER = ["text", "data", "model", "checkpoints", "decoding", "evaluation", "training", "reporting", "serving", "cli"]
@@ -40,7 +41,9 @@ def test_the_wheel_holds_every_module_and_recipe(tmp_path):
     assert {
         path.relative_to(ROOT).as_posix() for path in [*ROOT.glob("nmt/**/*.py"), *ROOT.glob("nmt/*/*.html")]
     } <= names
-    assert {f"nmt/{path.relative_to(ROOT)}" for path in [*ROOT.glob("configs/*.yaml"), *ROOT.glob("configs/earlier/*")]} <= names
+    assert {
+        f"nmt/{path.relative_to(ROOT)}" for path in [*ROOT.glob("configs/*.yaml"), *ROOT.glob("configs/earlier/*")]
+    } <= names
 
 
 def test_the_decoding_benchmark_runs_both_peers_on_the_same_weights(trained, tmp_path):
@@ -55,3 +58,32 @@ def test_the_training_benchmark_runs_its_baselines_and_a_peer(corpus):
     options = "--tokens", 256, "--updates", 3, "--repeats", 1, "--peer", "counter=grep -c . {data}/train.hi.sp"
     output = python(ROOT / "tools/benchmark_training.py", corpus / "train", corpus / "dev", *small, *options)
     assert "| counter | 300 |" in output and all(f"times {name}" in output for name in ("marian", "textbook"))
+
+
+def test_a_corpus_splits_by_origin_and_keeps_its_pairs_together(tmp_path):
+    pairs = demo_corpus()["train"][:4]
+    prefix = write_parallel(tmp_path / "train", pairs)
+    (tmp_path / "origins").write_text("news\nbible-a\ngettext\nbible-b\n")
+    sides, parts = (f"{prefix}.en", f"{prefix}.hi"), ("--part", "bible", "bible")
+    python(ROOT / "tools/split_by_origin.py", tmp_path / "origins", *sides, "-o", tmp_path / "parts", *parts)
+    for part, expected in ("rest", pairs[::2]), ("bible", pairs[1::2]):
+        sides = [(tmp_path / f"parts/{part}.{language}").read_text().splitlines() for language in ("en", "hi")]
+        assert list(zip(*sides, strict=True)) == expected
+
+
+def test_the_counted_flops_follow_the_textbook_formula():
+    from count_operations import count
+
+    config = load_config("en_hi", ["model.encoder_layers=1", "model.decoder_layers=1"])
+    width, row, tokens = 256, 128, 16384
+    weights = (4 + 8) * width**2 + 2 * 2 * width * 1024 + 16000 * width
+    attention = 3 * 14 * row * width  # two products forward and five back, in each of three blocks
+    assert count(config, cards=1)["model"].flops == tokens * (6 * weights + attention)
+
+
+@pytest.mark.parametrize("recipe", ["en_hi", "en_hi_base", "en_ne"])
+def test_by_the_count_a_second_t4_pays(recipe):
+    from count_operations import count
+
+    one, two = (sum(cost.seconds for cost in count(load_config(recipe), cards).values()) for cards in (1, 2))
+    assert one / two >= 1.6

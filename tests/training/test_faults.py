@@ -110,3 +110,28 @@ def test_fp16_follows_fp32_and_its_scaler_resumes(nmt, tiny, tmp_path):
 def test_a_killed_rank_ends_the_other_even_without_a_launcher(tiny, tmp_path):
     ranks = Ranks(["train", *tiny()], 2, tmp_path / "log", partial(faults.signal_at, 1, 6, signal.SIGKILL))
     assert ranks.finish(60) == [1, -signal.SIGKILL] and steps(tmp_path / "run") == [4]
+
+
+def test_a_bug_on_one_rank_ends_both_and_is_shown_though_leaving_the_group_would_block(tiny, tmp_path):
+    assert "ZeroDivisionError: a planted bug" in train_on(2, tiny(), tmp_path, partial(faults.crash, 1, 6), expect=1)
+    assert steps(tmp_path / "run") == [4]
+
+
+@pytest.mark.parametrize("rank", [0, 1])
+def test_a_rank_whose_time_runs_out_in_preparation_leaves_none_waiting(rank, tiny, tmp_path):
+    ranks = Ranks(["train", *tiny("run.max_time=1h")], 2, tmp_path / "log", partial(faults.late, rank))
+    assert ranks.finish(60) == [0, 0] and not (tmp_path / "run").exists()
+    assert "run.max_time ran out before the data was ready" in (tmp_path / "log").read_text()
+
+
+def test_the_plain_step_survives_out_of_memory_unless_ddp_is_exchanging(nmt, tiny, tmp_path):
+    assert nmt("train", *tiny(name="straight")).code == 0
+    messages = train_on(2, tiny("train.step=plain"), tmp_path, partial(faults.out_of_memory_in_a_layer, 1, 100))
+    assert "out of memory on rank 1; going on" in messages
+    assert_same_updates(tmp_path / "run", tmp_path / "straight")
+    in_backward = partial(faults.out_of_memory_in_a_layer, 1, 100, backward=True)
+    assert Ranks(["train", *tiny("train.step=plain", name="lost")], 2, tmp_path / "log", in_backward).finish(60) == [
+        1,
+        2,
+    ]
+    assert "Run the same command with train.micro_tokens=" in (tmp_path / "log").read_text()

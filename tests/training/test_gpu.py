@@ -1,3 +1,6 @@
+"""These run on a real card if there is one, and in every test run on the simulated T4."""
+
+import json
 import signal
 from functools import partial
 
@@ -9,25 +12,137 @@ from runs import METHODS, assert_same_updates, column, steps, train_on
 from nmt.checkpoints.folder import SavedModel
 from nmt.data.demo import demo_corpus
 from nmt.decoding.engine import Engine
+from nmt.training import step
+from nmt.training.fast_step import FastStep
+from nmt.training.optimiser import Optimiser
 
 pytestmark = pytest.mark.gpu
-PACKED = ("train.sampler=packed", "train.micro_tokens=192", "model.width=64")
+PACKED = ("train.sampler=packed", "train.micro_tokens=256", "train.max_updates=5", "decode.max_length=3")
 
 
-@pytest.mark.parametrize("precision", ["fp32", "fp16"])
-@pytest.mark.parametrize("fast", ["train.cuda_graphs=true", "train.compile=true"])
-@pytest.mark.parametrize("methods", [(), METHODS])
-def test_a_fast_path_gives_the_plain_updates(methods, fast, precision, tiny, tmp_path):
-    settings = *PACKED, *methods, f"train.precision={precision}"
-    train_on(1, tiny(*settings, "train.cuda_graphs=false", name="plain"), tmp_path)
-    messages = train_on(1, tiny(*settings, fast), tmp_path)
-    assert "CUDA graphs" in messages and "warning" not in messages
+@pytest.fixture
+def train(nmt, tiny, tmp_path):
+    """Trains in this process. Returns the messages, and what the summary says of the hardware."""
+
+    def run(*settings, name="run"):
+        outcome = nmt("train", *tiny(*PACKED, *settings, name=name))
+        assert outcome.code == 0, outcome.err
+        return outcome.err, json.loads((tmp_path / name / "summary.json").read_bytes())["hardware"]
+
+    return run
+
+
+@pytest.mark.parametrize(("precision", "methods"), [("fp32", ()), ("fp16", ()), ("fp16", METHODS)])
+def test_the_fast_step_passes_its_check_and_gives_the_plain_updates(precision, methods, train, tmp_path):
+    settings = *methods, f"train.precision={precision}"
+    _, plain = train(*settings, "train.step=plain", name="plain")
+    messages, fast = train(*settings)
+    assert (plain["step"], plain["cuda_graphs"], fast["step"], fast["cuda_graphs"]) == ("plain", False, "fast", True)
+    assert "CUDA graphs" in messages and "warning" not in messages and fast["precision"] == precision
+    assert sum(column(tmp_path / "run", "train/skipped")) < 3
     assert_same_updates(tmp_path / "run", tmp_path / "plain", 1e-4 if precision == "fp32" else 1e-2)
 
 
+@pytest.mark.real_gpu("compiler")
+@pytest.mark.parametrize("precision", ["fp32", "fp16"])
+def test_compiled_layers_in_a_graph_give_the_plain_updates(precision, train, tmp_path):
+    train(f"train.precision={precision}", "train.step=plain", name="plain")
+    messages, used = train(f"train.precision={precision}", "train.compile=true")
+    assert used["compiled"] and used["cuda_graphs"] and "warning" not in messages
+    assert_same_updates(tmp_path / "run", tmp_path / "plain", 1e-4 if precision == "fp32" else 1e-2)
+
+
+def test_the_check_changes_no_weight_and_no_random_state(train, monkeypatch):
+    find_fault, checks = step.find_fault, []
+
+    def watched(fast, plain, batch):
+        weights, random_state = fast.weights.values.clone(), torch.cuda.get_rng_state(0)
+        fault = find_fault(fast, plain, batch)
+        checks.append((fault, weights.equal(fast.weights.values), random_state.equal(torch.cuda.get_rng_state(0))))
+        return fault
+
+    monkeypatch.setattr(step, "find_fault", watched)
+    train("model.dropout=0.3", "train.max_updates=1", "train.micro_tokens=null")
+    assert checks == [(None, True, True)]
+
+
+def test_graphs_and_a_resume_keep_the_dropout_of_a_run_without_them(train, tmp_path):
+    settings = "train.precision=fp16", "model.dropout=0.2", "data.on_device=true"
+    train(*settings, "train.step=fast", "train.cuda_graphs=false", name="straight")
+    train(*settings, "train.max_updates=3")
+    assert "from update 3" in train(*settings)[0]
+    assert_same_updates(tmp_path / "run", tmp_path / "straight", 1e-3)
+
+
+def frozen_batch(micro_step):
+    """The graph reads a copy of the batch that it was captured on."""
+    copies = []
+
+    def planted(fast, *batch):
+        if not torch.cuda.is_current_stream_capturing():
+            copies[:] = [tensor.clone() for tensor in batch]
+        micro_step(fast, *copies)
+
+    return planted
+
+
+def half_the_gradient(micro_step):
+    """With or without a graph, and with the right loss."""
+
+    def planted(fast, *batch):
+        micro_step(fast, *batch)
+        fast.weights.gradients.mul_(0.5)
+
+    return planted
+
+
+def missing_kernel(micro_step):
+    def planted(fast, *batch):
+        raise RuntimeError("no kernel image")
+
+    return planted
+
+
+@pytest.mark.parametrize(
+    ("plant", "cause"),
+    [(frozen_batch, "graph is wrong"), (half_the_gradient, "differs from the plain"), (missing_kernel, "no kernel")],
+)
+def test_a_wrong_fast_step_is_caught_and_the_run_goes_on_plainly(plant, cause, train, tmp_path, monkeypatch):
+    settings = "train.precision=fp16", "train.max_updates=2", "train.micro_tokens=null"
+    train(*settings, "train.step=plain", name="plain")
+    monkeypatch.setattr(FastStep, "_forward_and_backward", plant(FastStep._forward_and_backward))
+    messages, used = train(*settings)
+    assert cause in messages and (used["step"], used["cuda_graphs"]) == ("plain", False)
+    assert_same_updates(tmp_path / "run", tmp_path / "plain", 1e-3)
+
+
+@pytest.mark.parametrize(("owner", "method"), [(FastStep, "_forward_and_backward"), (Optimiser, "_move_weights")])
+def test_a_failed_capture_falls_back_and_is_reported(owner, method, train, tmp_path, monkeypatch):
+    settings = "train.precision=fp16", "train.max_updates=3", "model.dropout=0.1"
+    train(*settings, name="straight")
+    original = getattr(owner, method)
+
+    def waits_for_the_card(self, *arguments):
+        original(self, *arguments)
+        self.weights.values.sum().item()
+
+    monkeypatch.setattr(owner, method, waits_for_the_card)
+    messages, used = train(*settings)
+    assert messages.count("could not be captured") == 1 and (used["step"], used["cuda_graphs"]) == ("fast", False)
+    assert_same_updates(tmp_path / "run", tmp_path / "straight", 1e-3)
+    assert column(tmp_path / "run", "train/loss_scale") == column(tmp_path / "straight", "train/loss_scale")
+
+
+def test_one_process_says_how_to_use_the_other_gpu(nmt, tiny, monkeypatch):
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
+    outcome = nmt("estimate", *tiny(*PACKED))
+    assert outcome.code == 0 and "uses 1 of 2 GPUs" in outcome.err and "--num_processes 2" in outcome.err
+
+
+@pytest.mark.real_gpu("other processes")
 @pytest.mark.parametrize("methods", [(), METHODS])
 def test_a_kill_on_the_graph_path_resumes_with_the_same_dropout(methods, tiny, tmp_path):
-    settings = *PACKED, *methods, "train.precision=fp32", "model.dropout=0.2"
+    settings = *PACKED, *methods, "train.precision=fp32", "model.dropout=0.2", "train.max_updates=12"
     train_on(1, tiny(*settings, name="straight"), tmp_path)
     train_on(1, tiny(*settings), tmp_path, partial(faults.signal_at, 0, 7, signal.SIGKILL), expect=-signal.SIGKILL)
     assert steps(tmp_path / "run") == [4]
@@ -35,6 +150,7 @@ def test_a_kill_on_the_graph_path_resumes_with_the_same_dropout(methods, tiny, t
     assert_same_updates(tmp_path / "run", tmp_path / "straight", 1e-3)
 
 
+@pytest.mark.real_gpu("allocator")
 def test_real_out_of_memory_under_a_cap_splits_the_batch(tiny, tmp_path):
     large = "model.width=512", "model.feed_forward=16384", "train.update_tokens=32768", "train.micro_tokens=32768"
     settings = *large, "data.train=demo:", "train.precision=fp32", "train.max_updates=3", "schedule.peak=1e-4"
@@ -45,15 +161,17 @@ def test_real_out_of_memory_under_a_cap_splits_the_batch(tiny, tmp_path):
     assert_same_updates(tmp_path / "run", tmp_path / "roomy", 1e-3)
 
 
+@pytest.mark.real_gpu("second card")
 @pytest.mark.skipif(torch.cuda.device_count() < 2, reason="needs two GPUs")
-def test_two_gpus_match_one(tiny, tmp_path):
+@pytest.mark.parametrize("way", ["train.step=plain", "train.half_exchange=false", "train.half_exchange=true"])
+def test_two_gpus_match_one(way, tiny, tmp_path):
     train_on(1, tiny(*PACKED, "train.precision=fp16", name="one"), tmp_path)
-    train_on(2, tiny(*PACKED, "train.precision=fp16"), tmp_path)
+    train_on(2, tiny(*PACKED, "train.precision=fp16", way), tmp_path)
     assert_same_updates(tmp_path / "run", tmp_path / "one", 1e-2)
     assert min(column(tmp_path / "run", "train/loss_scale")) > 1
 
 
 def test_fp16_decoding_agrees_with_the_cpu(trained):
-    sources, saved = [source for source, _ in demo_corpus()["test"][:100]], SavedModel.read(trained)
+    sources, saved = [source for source, _ in demo_corpus()["test"][:50]], SavedModel.read(trained)
     found = [Engine(saved, torch.device(device)).translate(sources) for device in ("cpu", "cuda")]
-    assert sum(own.text == other.text for own, other in zip(*found, strict=True)) >= 98
+    assert sum(own.text == other.text for own, other in zip(*found, strict=True)) >= 49

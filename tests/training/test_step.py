@@ -1,5 +1,4 @@
 import shutil
-from dataclasses import replace
 
 import pytest
 import torch
@@ -14,7 +13,7 @@ from nmt.data.prepare import prepare
 from nmt.devices import require_kernels
 from nmt.errors import UserError
 from nmt.model.transformer import Transformer
-from nmt.training import hardware, replay
+from nmt.training import hardware
 from nmt.training.feed import Feed, Position
 from nmt.training.hardware import cpu_precision, gpu_precision
 from nmt.training.schedule import learning_rate
@@ -49,24 +48,6 @@ def test_training_equals_a_textbook_loop(nmt, tiny, tmp_path):
     assert column(tmp_path / "run", "train/grad_norm") == pytest.approx(norms, rel=1e-4) and max(norms) > 0.5
     trained = SavedModel.read(tmp_path / "run/checkpoints/step-00000012").weights
     torch.testing.assert_close(trained, dict(model.state_dict()), atol=1e-4, rtol=0)
-
-
-@pytest.mark.parametrize("capture_works", [True, False])
-def test_the_graph_path_gives_the_plain_update(capture_works, nmt, tiny, tmp_path, monkeypatch):
-    """A stand-in for the capture replays the first call's closure, so only fixed tensors can carry new values."""
-    settings = "train.sampler=packed", "train.micro_tokens=192", "model.dropout=0.1", *METHODS
-    nmt("train", *tiny(*settings))
-    find, captures = start.find_hardware, []
-
-    def run_and_capture(work):
-        captures.append(work())
-        return work if capture_works else None
-
-    monkeypatch.setattr(start, "find_hardware", lambda settings: replace(find(settings), graphs=True))
-    monkeypatch.setattr(replay, "run_and_capture", run_and_capture)
-    assert "CUDA graphs" in nmt("train", *tiny(*settings, name="graphs")).err
-    assert len(captures) == 2  # the micro-step and the optimiser's step, once each over several epochs
-    assert_identical(tmp_path / "graphs", tmp_path / "run")
 
 
 def test_an_update_never_reads_a_value_back_from_the_device(nmt, tiny, monkeypatch):
@@ -131,10 +112,11 @@ def test_bf16_is_used_only_where_it_is_native():
     assert cpu_precision("bf16", False) == "fp32"
 
 
-def test_bf16_on_a_cpu_follows_fp32(nmt, tiny, tmp_path, monkeypatch):
+@pytest.mark.parametrize("step", ["fast", "plain"])
+def test_bf16_on_a_cpu_follows_fp32(step, nmt, tiny, tmp_path, monkeypatch):
     monkeypatch.setattr(hardware, "CPU_TRAITS", {b"avx512_bf16"})  # torch emulates it on any other processor
     nmt("train", *tiny(*METHODS))
-    assert "bf16" in nmt("train", *tiny(*METHODS, "train.precision=bf16", name="half")).err
+    assert "bf16" in nmt("train", *tiny(*METHODS, "train.precision=bf16", f"train.step={step}", name="half")).err
     for name, tolerance in ("train/loss", 0.01), ("train/grad_norm", 0.05):
         half, full = column(tmp_path / "half", name), column(tmp_path / "run", name)
         assert half != full and half == pytest.approx(full, rel=tolerance)

@@ -39,7 +39,7 @@ def wandb_rows(file):
     return [as_dict(record.history.item) for record in wandb_records(file) if record.history.item]
 
 
-def test_one_offline_wandb_run_holds_every_number_across_a_resume(nmt, tiny, tmp_path, monkeypatch):
+def test_offline_starts_have_their_own_ids_in_one_group_and_hold_every_number(nmt, tiny, tmp_path, monkeypatch):
     monkeypatch.delenv("WANDB_MODE")
     monkeypatch.delenv("WANDB_API_KEY", raising=False)
     monkeypatch.setenv("NETRC", str(tmp_path / "none"))
@@ -54,7 +54,9 @@ def test_one_offline_wandb_run_holds_every_number_across_a_resume(nmt, tiny, tmp
     assert column(run, "step") == list(range(1, 19))
 
     files = [file for folder in (first, run / "wandb") for file in folder.glob("offline-run-*/*.wandb")]
-    assert len(files) == 2 and files[0].name == files[1].name
+    assert len(files) == 2 and files[0].name != files[1].name
+    groups = {record.run.run_group for file in files for record in wandb_records(file) if record.run.run_id}
+    assert groups == {json.loads((run / "run.json").read_bytes())["id"]}
     for file, rows in zip(files, written, strict=True):
         logged = wandb_rows(file)
         assert [
@@ -72,6 +74,10 @@ def test_wandb_gets_summaries_the_final_scores_and_the_model(nmt, tiny, tmp_path
     assert final["final/dev_chrf"] == json.loads((run / "summary.json").read_bytes())["dev"]["chrf"]
     (model,) = (record.artifact for record in records if record.artifact.type == "model")
     assert {entry.path for entry in model.manifest.contents} == set(os.listdir(run / "model"))
+    staged = [Path(entry.local_path) for record in records for entry in record.artifact.manifest.contents]
+    assert len(staged) > len(model.manifest.contents)  # the table of examples too
+    assert all(path.is_file() and path.is_relative_to(run) for path in staged)
+    assert not Path(os.environ["WANDB_DATA_DIR"]).is_relative_to(run)
 
 
 def test_wandbs_agent_runs_each_trial_of_the_sweep_in_its_own_folder(tiny, tmp_path, monkeypatch):

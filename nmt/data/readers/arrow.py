@@ -1,6 +1,7 @@
 """Parquet files and Hugging Face data sets, which are both read as Arrow batches."""
 
 from collections.abc import Iterable, Iterator
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -32,16 +33,28 @@ def is_saved_dataset(folder: Path) -> bool:
 
 def open_hugging_face(name: str, data: DataSettings, role: str) -> Corpus:
     """`NAME[:CONFIG[:SPLIT]]`, where NAME is on the Hub or is a local folder."""
-    table = _load_split(name, role)
+    load = cache(lambda: _load_split(name, role))
 
     def entries(say: Say) -> Iterator[Entry]:
-        return _entries(f"hf:{name}", table.with_format("arrow").iter(_BATCH), data, say)
+        return _entries(f"hf:{name}", load().with_format("arrow").iter(_BATCH), data, say)
 
     def digest() -> str:
+        table = load()
         files = digest_files(Path(entry["filename"]) for entry in table.cache_files)
         return f"{files} {len(table)} {table.split if table.cache_files else table._fingerprint}"
 
-    return Corpus(f"hf:{name}", "row", entries, digest)
+    return Corpus(f"hf:{name}", "row", entries, digest, stands_for=lambda: _name_or_files(name))
+
+
+def _name_or_files(name: str) -> str:
+    """A data set on the Hub is known by its name, and a local one by its files."""
+    path, _, choices = name.partition(":")
+    folder = Path(path).expanduser()
+    if not folder.is_dir():
+        return f"hf:{name}"
+    names = sorted(file.relative_to(folder) for file in folder.rglob("*") if file.is_file())
+    visible = [file for file in names if not any(part.startswith(".") for part in file.parts)]
+    return f"{digest_files(folder / file for file in visible)} {[file.as_posix() for file in visible]} {choices}"
 
 
 def _entries(name: str, batches: Iterable[Any], data: DataSettings, say: Say) -> Iterator[Entry]:

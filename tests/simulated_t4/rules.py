@@ -1,0 +1,42 @@
+"""Tests of the simulation itself: it must refuse what a real card refuses, or passing on it would prove nothing."""
+
+import pytest
+import torch
+import torch.nn.functional as F
+
+pytestmark = pytest.mark.gpu
+
+
+def test_tensors_on_two_devices_do_not_mix():
+    with pytest.raises(RuntimeError, match="two devices"):
+        torch.ones(2, device="cuda") + torch.ones(2)
+
+
+@pytest.mark.parametrize("use", [lambda x: x.sum().item(), lambda x: x.cpu(), lambda x: x.copy_(torch.ones(2))])
+def test_a_capture_cannot_involve_the_host(use):
+    x = torch.ones(2, device="cuda")
+    with pytest.raises(RuntimeError, match="capturing"), torch.cuda.graph(torch.cuda.CUDAGraph()):
+        use(x)
+
+
+def test_a_capture_runs_nothing_and_a_replay_sees_new_tensor_values_but_old_python_ones():
+    x, total, factor = torch.ones(2, device="cuda"), torch.zeros(2, device="cuda"), 2
+    with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
+        total.add_(x * factor)
+    assert total.tolist() == [0, 0]
+    x.fill_(5)
+    factor = 100
+    graph.replay()
+    assert total.tolist() == [10, 10]
+
+
+def test_attention_that_would_miss_the_fused_kernel_is_refused():
+    x = torch.ones(1, 1, 8, 4, device="cuda")
+    with pytest.raises(AssertionError):
+        F.scaled_dot_product_attention(x, x, x, torch.zeros(1, 1, 8, 8, device="cuda"), 0.0)
+
+
+def test_autocast_follows_the_rules_for_cuda():
+    x = torch.ones(2, 2, device="cuda")
+    with torch.autocast("cuda", torch.float16):
+        assert (x @ x).dtype == torch.float16 and (x @ x).sum().dtype == torch.float32

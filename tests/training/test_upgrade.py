@@ -1,0 +1,69 @@
+"""A command written for a release keeps its meaning when the recipe that it names changes."""
+
+import hashlib
+import json
+import shutil
+
+import pytest
+from runs import ROOT, assert_identical
+
+from nmt import load_config
+from nmt.editions import earlier_editions, shipped_recipes
+from nmt.recipes import read_settings
+
+# A digest of each edition of each recipe that has been released. Add to it; never change it.
+RELEASED = json.loads((ROOT / "tests/stored/recipes.json").read_bytes())
+SMALL = "model.width=16", "model.feed_forward=16", "model.encoder_layers=1", "model.decoder_layers=1"
+
+
+@pytest.fixture
+def own(corpus, tmp_path):
+    def settings(*more, name="run"):
+        places = f"data.train={corpus}/train", f"data.dev={corpus}/dev", f"run.dir={tmp_path / name}"
+        return [*SMALL, *places, "data.target_lang=hi", "decode.max_length=3", "log.wandb=off", "log.every=1", *more]
+
+    return settings
+
+
+def first_edition(recipe):
+    return earlier_editions(shipped_recipes()[recipe])[-1]
+
+
+@pytest.mark.parametrize("recipe", RELEASED)
+def test_every_released_edition_is_still_shipped(recipe):
+    path = shipped_recipes()[recipe]
+    settings = [json.dumps(read_settings(edition), sort_keys=True) for edition in (path, *earlier_editions(path))]
+    assert set(RELEASED[recipe]) <= {hashlib.sha256(text.encode()).hexdigest()[:16] for text in settings}
+
+
+@pytest.mark.parametrize("recipe", ["en_hi", "en_ne"])
+def test_a_run_goes_on_under_the_same_command_with_the_settings_that_it_began_with(recipe, own, nmt, tmp_path):
+    assert nmt("train", first_edition(recipe), *own("train.max_updates=4", name="straight")).code == 0
+    assert nmt("train", first_edition(recipe), *own("train.max_updates=2")).code == 0
+    assert nmt("train", recipe, *own("train.max_updates=4")).code == 0
+    assert_identical(tmp_path / "run", tmp_path / "straight")
+
+    elsewhere = own(f"run.resume_from={tmp_path / 'run'}", name="elsewhere")
+    copy = shutil.copy(shipped_recipes()[recipe], tmp_path)
+    assert (
+        load_config(recipe, elsewhere) == load_config(copy, elsewhere) == load_config(first_edition(recipe), elsewhere)
+    )
+    refused = nmt("train", recipe, *own("model.dropout=0.4"))
+    assert refused.code == 2 and "settings: model.dropout was 0.1 and is now 0.4. " in refused.err
+
+
+def test_a_new_run_takes_the_newest_edition_unless_its_parent_has_an_earlier_shape(own, nmt, tmp_path):
+    for name, recipe in ("old", first_edition("en_hi")), ("new", "en_hi"):
+        assert nmt("train", recipe, *own("train.max_updates=1", name=name)).code == 0
+    assert load_config("en_hi", own(name="new")).model.norm == "pre"
+    assert load_config("en_ne", own(f"run.transfer_from={tmp_path / 'new'}")).model.norm == "pre"
+    assert nmt("train", "en_hi", *own(f"run.init_from={tmp_path / 'old'}", "train.max_updates=1")).code == 0
+    shutil.rmtree(tmp_path / "old/checkpoints")
+    assert load_config("en_hi", own(name="old")).model.norm == "pre"
+
+
+@pytest.mark.parametrize("setting", ["schedule.kind=noam", "train.max_epochs=null", "schedule.warmup=20000"])
+@pytest.mark.parametrize("recipe", ["en_hi", "en_hi_base", "en_ne"])
+def test_an_override_that_suited_the_first_edition_still_loads(recipe, setting):
+    key = setting.partition("=")[0]
+    assert load_config(recipe, [setting]).flat()[key] == load_config(first_edition(recipe), [setting]).flat()[key]
