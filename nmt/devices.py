@@ -33,6 +33,12 @@ def set_up_cpu(threads: int | None = None) -> None:
         ctypes.CDLL(None).mallopt(most_arenas, 1)  # a thread's own arena ignores the two thresholds
 
 
+def release_free_memory() -> None:
+    """Give the heap's unused pages back. Batches of ever new shapes leave holes there that would only grow."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
+
+
 def map_on_cores(work: Callable[[T], R], items: Sequence[T]) -> list[R]:
     """Give each core its own items. For many small operations, that is much faster than sharing each operation."""
     threads = torch.get_num_threads()

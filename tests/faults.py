@@ -123,6 +123,11 @@ def half_precision():
     nmt.training.start.find_hardware = lambda settings: hardware
 
 
+def hole_in_the_heap(size):
+    """The first update leaves `size` bytes that are free, but still resident."""
+    _around_micro_steps(0, lambda step, number, batch, go_on: (torch.ones(size // 4 * (number == 1)), go_on()))
+
+
 def slow_preparation():
     Tokeniser.train = lambda *_: time.sleep(600)
 

@@ -11,7 +11,7 @@ from torch import Tensor
 from nmt.config import Config
 from nmt.data.batch import Batch
 from nmt.data.samplers import Rows, Update, packed_row_length
-from nmt.devices import seed_device
+from nmt.devices import release_free_memory, seed_device
 from nmt.errors import UserError
 from nmt.messages import log
 from nmt.model.transformer import Transformer
@@ -28,6 +28,7 @@ from nmt.training.weights import Weights
 T = TypeVar("T")
 _UPDATES_AHEAD = 4  # the host may queue this many: the GPU never idles, and a stop takes effect soon
 _WORTH_COMPILING = 20_000  # updates
+_RELEASE_EVERY = 50  # updates; the next one must fault its memory in again
 
 
 class Step:
@@ -73,6 +74,8 @@ class Step:
             self._queued.append(torch.cuda.current_stream().record_event())
             if len(self._queued) > _UPDATES_AHEAD:
                 self._queued.popleft().synchronize()
+        elif number % _RELEASE_EVERY == 0:
+            release_free_memory()
 
     def _accumulate(self, batches: list[Batch], update: Update, number: int) -> Tensor:
         # Dropout is seeded from the update's number, so that a checkpoint needs no random state.

@@ -127,7 +127,7 @@ def test_the_length_penalty_that_is_best_on_dev_becomes_the_default(nmt, tiny, c
 
 
 def test_a_length_penalty_that_costs_more_bleu_than_it_gains_chrf_is_passed_over():
-    shorter, longer = Scores(6.5, 25.5, {}), Scores(6.2, 25.6, {})
+    shorter, longer = Scores(6.5, 25.5, {}, 520), Scores(6.2, 25.6, {}, 520)
     assert penalty_merit(shorter, "chrf") > penalty_merit(longer, "chrf")
 
 

@@ -1,9 +1,12 @@
+import platform
 import shutil
+from functools import partial
 
+import faults
 import pytest
 import torch
 import torch.nn.functional as F
-from runs import METHODS, assert_identical, assert_same_updates, column
+from runs import METHODS, assert_identical, assert_same_updates, column, train_on
 
 import nmt.training.start as start
 from nmt import load_config
@@ -120,3 +123,10 @@ def test_bf16_on_a_cpu_follows_fp32(step, nmt, tiny, tmp_path, monkeypatch):
     for name, tolerance in ("train/loss", 0.01), ("train/grad_norm", 0.05):
         half, full = column(tmp_path / "half", name), column(tmp_path / "run", name)
         assert half != full and half == pytest.approx(full, rel=tolerance)
+
+
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="only glibc's heap is tuned")
+def test_a_cpu_run_gives_back_the_holes_in_its_heap(tiny, tmp_path):
+    train_on(1, tiny("train.max_updates=51"), tmp_path, partial(faults.hole_in_the_heap, 2**29))
+    memory = column(tmp_path / "run", "train/memory_gib")
+    assert memory[48] - memory[50] > 0.4
