@@ -1,10 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
 # Compiling every module of every dependency takes minutes, so Python compiles and keeps only those that it imports.
-INSTALL := install -q --no-compile -c constraints.txt
+INSTALL := install -q --no-compile
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo lint test test-older
+.PHONY: demo lint check test test-older
 
 demo: .venv/.installed
 	$(BIN)/nmt train demo
@@ -15,13 +15,16 @@ lint: .venv/.installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
+check: lint
+	$(BIN)/pytest -q -n 2 --dist worksteal -m "not slow"
+
 test: lint
 	$(BIN)/pytest -q -n 2 --dist worksteal
 
 test-older: .venv-older/.installed
 	.venv-older/bin/pytest -q -n 2 --dist worksteal
 
-.venv-older/.installed: setup.cfg constraints.txt constraints-older.txt
+.venv-older/.installed: setup.cfg constraints-older.txt
 	$(PYTHON) -m venv .venv-older
 	.venv-older/bin/pip $(INSTALL) -c constraints-older.txt -e '.[dev,ctranslate2,serve,transformers]'
 	touch $@
@@ -30,9 +33,9 @@ $(BIN)/pip:
 	$(PYTHON) -m venv .venv
 
 .venv/.installed: setup.cfg constraints.txt | $(BIN)/pip
-	$(BIN)/pip $(INSTALL) -e .
+	$(BIN)/pip $(INSTALL) -c constraints.txt -e .
 	touch $@
 
 .venv/.installed-dev: setup.cfg constraints.txt | $(BIN)/pip
-	$(BIN)/pip $(INSTALL) -e '.[dev,ctranslate2,serve,transformers]'
+	$(BIN)/pip $(INSTALL) -c constraints.txt -e '.[dev,ctranslate2,serve,transformers]'
 	touch $@ .venv/.installed

@@ -26,7 +26,7 @@ schedule:
   kind: linear
   warmup: 250
   peak: 0.005
-  end: 10000
+  end: 6000
 validate:
   every: 1000
   sample: 500

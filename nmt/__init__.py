@@ -3,17 +3,17 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from nmt.errors import UserError
+from nmt.runtime.errors import UserError
 
 if TYPE_CHECKING:
-    from nmt.decoding.translator import Translator
-    from nmt.recipes import load_config
-    from nmt.training.start import train
+    from nmt.runs.recipes import load_config
+    from nmt.training.run import train
+    from nmt.translation.translator import Translator
 
 __version__ = "0.1.0"
 __all__ = ["Translator", "UserError", "load_config", "train"]
 
-_HOMES = {"Translator": "nmt.decoding.translator", "load_config": "nmt.recipes", "train": "nmt.training.start"}
+_HOMES = {"Translator": "nmt.translation.translator", "load_config": "nmt.runs.recipes", "train": "nmt.training.run"}
 
 
 def __getattr__(name: str) -> Any:

@@ -1,4 +1,3 @@
-import logging
 import os
 import shutil
 import tempfile
@@ -11,7 +10,7 @@ from hypothesis import HealthCheck, settings
 from runs import STORED_RUN, TINY, write_parallel
 
 from nmt.cli.main import main
-from nmt.data.demo import demo_corpus
+from nmt.corpus.demo import demo_corpus
 
 _CACHES = tempfile.TemporaryDirectory()
 os.environ.update(
@@ -30,7 +29,7 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-Outcome = namedtuple("Outcome", "code out err")
+Outcome = namedtuple("Outcome", "out err")
 
 
 @pytest.fixture(autouse=True)
@@ -70,13 +69,14 @@ def tiny(corpus, tmp_path):
 
 @pytest.fixture
 def nmt(capfd):
-    """Runs the command in this process."""
+    """Runs the command in this process, and checks its exit code: 0, or with `expect=2`, a user's mistake."""
 
-    def run(*arguments):
+    def run(*arguments, expect=0):
         capfd.readouterr()
-        logging.getLogger("nmt").handlers.clear()
         code = main([*map(str, arguments)])
-        return Outcome(code, *capfd.readouterr())
+        outcome = Outcome(*capfd.readouterr())
+        assert code == expect, (arguments, outcome.err)
+        return outcome
 
     return run
 

@@ -9,25 +9,31 @@ from types import SimpleNamespace
 
 import torch
 
-import nmt.training.start
+import nmt.training.run
 from nmt.model.transformer import Transformer
-from nmt.text.tokeniser import Tokeniser
-from nmt.training.fast_step import FastStep
+from nmt.text.tokenizer import Tokenizer
 from nmt.training.hardware import Hardware
-from nmt.training.step import Step
-from nmt.training.stopping import Stopper
+from nmt.training.interrupts import InterruptWatcher
+from nmt.training.step import FastStep
+from nmt.training.updater import Updater
+
+
+def _before_updates(action):
+    """Calls `action(updater, the update's number)` before each update."""
+    run = Updater.run
+
+    def wrapped(updater, update, step, learning_rate):
+        action(updater, step)
+        return run(updater, update, step, learning_rate)
+
+    Updater.run = wrapped
 
 
 def _around_micro_steps(rank, wrapper):
-    """Calls `wrapper(step, update's number, batch, go on)` in place of each fast micro-step on one rank."""
-    call, micro_step, now = Step.__call__, FastStep._forward_and_backward, [0]
-
-    def counting(step, update, number, rate):
-        now.append(number)
-        call(step, update, number, rate)
-
+    """Calls `wrapper(fast step, update's number, batch, go on)` in place of each fast micro-step on one rank."""
+    micro_step, now = FastStep._forward_and_backward, [0]
     if int(os.environ.get("RANK", 0)) == rank:
-        Step.__call__ = counting
+        _before_updates(lambda updater, step: now.append(step))
         FastStep._forward_and_backward = lambda step, *batch: wrapper(
             step, now[-1], batch, lambda: micro_step(step, *batch)
         )
@@ -63,14 +69,14 @@ def crash(rank, update):
 
 def no_exchange_of_our_own():
     """Only DDP can then bring the ranks' gradients together."""
-    del FastStep.exchange
+    del FastStep.all_reduce_gradients
 
 
 def late(rank):
     """One rank's time runs out while it is looking for the data."""
     if int(os.environ["RANK"]) == rank:
-        nmt.training.origin.fill_cache = lambda *_: time.sleep(600)
-        Stopper.out_of_time = True
+        nmt.training.setup.fill_cache = lambda *_: time.sleep(600)
+        InterruptWatcher.out_of_time = True
 
 
 def out_of_memory(rank, first_update, most_tokens):
@@ -94,33 +100,29 @@ def infinite_gradient(rank, updates, half=False):
 
 
 def signal_at(rank, update, number):
-    call = Step.__call__
-
-    def signalling(step, rows, now, rate):
-        if (step.team.rank, now) == (rank, update):
+    def send(updater, step):
+        if (updater.distributed.rank, step) == (rank, update):
             os.kill(os.getpid(), number)
-        call(step, rows, now, rate)
 
-    Step.__call__ = signalling
+    _before_updates(send)
 
 
 def steady_clock(stop, seconds=1):
     """An update takes `seconds` on the loop's clock, and the first takes five. A signal comes during update `stop`."""
-    call, now = Step.__call__, [1.0]
+    now = [1.0]
 
-    def timed(step, rows, number, rate):
-        now[0] += 5 if number == 1 else seconds
-        call(step, rows, number, rate)
+    def tick(updater, step):
+        now[0] += 5 if step == 1 else seconds
 
-    Step.__call__ = timed
-    nmt.training.meter.time = nmt.training.loop.time = SimpleNamespace(monotonic=lambda: now[0])
+    _before_updates(tick)
+    nmt.training.metrics.time = nmt.training.trainer.time = SimpleNamespace(monotonic=lambda: now[0])
     signal_at(0, stop, signal.SIGTERM)
 
 
 def half_precision():
     """fp16 and a real loss scaler, on the CPU."""
     hardware = Hardware(torch.device("cpu"), "CPU", "fp16", modern=False, graphs=False)
-    nmt.training.start.find_hardware = lambda settings: hardware
+    nmt.training.run.find_hardware = lambda settings: hardware
 
 
 def hole_in_the_heap(size):
@@ -129,7 +131,7 @@ def hole_in_the_heap(size):
 
 
 def slow_preparation():
-    Tokeniser.train = lambda *_: time.sleep(600)
+    Tokenizer.train = lambda *_: time.sleep(600)
 
 
 def file_size_limit(size):

@@ -9,7 +9,7 @@ import pytest
 from ranks import Ranks, free_port
 
 from nmt.checkpoints.retention import checkpoint_folders
-from nmt.training.records import read_metrics
+from nmt.runs.logs import read_metrics
 
 ROOT = Path(__file__).parents[1]
 STORED_RUN = ROOT / "tests/stored/format-1"
@@ -72,7 +72,7 @@ def assert_same_updates(run, other, tolerance=1e-4):
 
 
 def assert_identical(run, other):
-    """To the bit, in every loss and in the last weights and optimiser state."""
+    """To the bit, in every loss and in the last weights and optimizer state."""
     assert_same_updates(run, other, tolerance=0)
     own, theirs = (contents(checkpoint_folders(folder)[-1]) for folder in (run, other))
     tensors = [name for name in own if name.suffix == ".safetensors"]

@@ -10,7 +10,7 @@ import pyarrow
 import pyarrow.parquet
 
 from nmt import load_config
-from nmt.data.cleaning import held_out_pairs
+from nmt.corpus.cleaning import held_out_pairs
 
 # Model-written, to hold what trips readers up.
 PAIRS = [
@@ -28,7 +28,7 @@ PAIRS = [
 
 
 def read(name, *settings):
-    """Every pair, normalised but not filtered."""
+    """Every pair, normalized but not filtered."""
     return held_out_pairs(load_config("en_hi", [f"data.train={name}", *settings]).data, "train")
 
 

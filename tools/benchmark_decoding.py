@@ -11,21 +11,21 @@ from measuring import print_medians, run_measured
 
 from nmt.checkpoints.folder import SavedModel
 from nmt.checkpoints.retention import find_model
-from nmt.devices import best_device
-from nmt.text.lines import read_lines
-from nmt.text.normalise import normalise
+from nmt.runtime.devices import best_device
+from nmt.runtime.lines import read_lines
+from nmt.text.normalize import normalize
 
 PEERS = Path(__file__).with_name("decoding_peers.py")
 
 
 def compare(options: argparse.Namespace, folder: Path) -> None:
     model, source, nmt = SavedModel.read(find_model(options.model)), folder / "source", [sys.executable, "-m", "nmt"]
-    lines = list(islice(filter(None, map(normalise, read_lines(options.source))), options.lines))
+    lines = list(islice(filter(None, map(normalize, read_lines(options.source))), options.lines))
     source.write_text("".join(f"{line}\n" for line in lines), encoding="utf-8")
     commands = {"nmt": [*nmt, "translate", options.model, "-i", source, "--beam", str(options.beam)]}
     for peer in options.peers.split(","):
         run_measured([*nmt, "export", options.model, "--format", peer, "-o", folder / peer])
-        model.tokenisers.save(folder / peer)  # both peers get SentencePiece itself, which is the fastest
+        model.tokenizers.save(folder / peer)  # both peers get SentencePiece itself, which is the fastest
         limits = str(options.beam), str(model.info.decode.max_length), best_device().type
         commands[peer] = [sys.executable, PEERS, peer, folder / peer, source, *limits]
     results: dict[str, list[dict[str, float]]] = {name: [] for name in commands}
@@ -33,9 +33,9 @@ def compare(options: argparse.Namespace, folder: Path) -> None:
     for _ in range(options.repeats):
         for name, command in commands.items():
             done = run_measured(command)
-            outputs[name] = [normalise(line) for line in done.output.split("\n")[:-1]]
+            outputs[name] = [normalize(line) for line in done.output.split("\n")[:-1]]
             same = sum(own == ours for own, ours in zip(outputs[name], outputs["nmt"], strict=True))
-            tokens = sum(map(len, model.tokenisers.target.encode(outputs[name])))
+            tokens = sum(map(len, model.tokenizers.target.encode(outputs[name])))
             figures = {"seconds": done.seconds, "tokens a second": tokens / done.seconds, "peak GiB": done.peak_gib}
             results[name].append(figures | {"% of lines as nmt's": 100 * same / len(lines)})
             print(f"{name}: {done.seconds:.1f} s", file=sys.stderr)

@@ -12,9 +12,9 @@ from pathlib import Path
 
 from measuring import print_medians, run_measured
 
-from nmt.data.corpus import Pair
-from nmt.data.readers.locate import open_corpora
-from nmt.recipes import load_config
+from nmt import load_config
+from nmt.corpus.corpus import Pair
+from nmt.corpus.readers.locate import open_corpora
 
 NMT = [sys.executable, "-m", "nmt"]
 

@@ -16,7 +16,7 @@ from urllib.request import urlopen
 from measuring import print_medians
 
 from nmt import Translator
-from nmt.text.lines import read_lines
+from nmt.runtime.lines import read_lines
 
 
 @contextmanager

@@ -19,14 +19,14 @@ import torch
 from measuring import print_medians, run_measured
 from training_contenders import CONTENDERS
 
+from nmt import load_config
 from nmt.config import Config
+from nmt.config.recipes import earlier_editions, shipped_recipes
+from nmt.data.loader import make_sampler
 from nmt.data.prepare import Prepared, prepare
-from nmt.devices import best_device
-from nmt.editions import earlier_editions, shipped_recipes
-from nmt.model.kernels import linear
-from nmt.recipes import load_config
-from nmt.training.feed import make_sampler
-from nmt.training.stopping import command_started
+from nmt.model.cpu_kernels import linear
+from nmt.runtime.devices import best_device
+from nmt.training.interrupts import command_started
 
 SIZES = {"small": "en_hi", "base": "en_hi_base"}
 COMMON = (
@@ -106,7 +106,7 @@ def product_rate() -> float:
 
 def write_pieces(data: Prepared, config: Config, folder: Path) -> None:
     """The same pairs and vocabulary for other toolkits: spm.vocab, and {train,dev}.LANGUAGE.sp with spaced pieces."""
-    pieces, target = data.tokenisers.target.pieces(), data.tokenisers.target
+    pieces, target = data.tokenizers.target.pieces(), data.tokenizers.target
     (folder / "spm.vocab").write_text("".join(f"{piece}\t0\n" for piece in pieces), encoding="utf-8")
     for split, store in (("train", data.train), ("dev", data.dev)):
         for language, side in zip(config.data.languages, (store.source, store.target), strict=True):

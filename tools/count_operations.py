@@ -20,16 +20,16 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 from torch.utils.flop_counter import flop_registry
 
+from nmt import load_config
 from nmt.config import Config
 from nmt.data.batch import Batch
 from nmt.data.samplers import packed_row_length
 from nmt.model.transformer import Transformer
-from nmt.recipes import load_config
-from nmt.training.fast_step import FastStep
+from nmt.training.distributed import Distributed
 from nmt.training.hardware import Hardware
-from nmt.training.optimiser import Optimiser
-from nmt.training.team import Team
-from nmt.training.weights import Weights
+from nmt.training.optim.flat_parameters import FlatParameters
+from nmt.training.optim.optimizer import Optimizer
+from nmt.training.step import FastStep
 
 FLOPS, MEMORY, LINK = 20e12, 250e9, 5e9  # a second: a T4's products in fp16, its memory, and bytes between two cards
 _FREE = {"empty", "empty_like", "new_empty", "_unsafe_view"}
@@ -101,8 +101,8 @@ def _gpu_kernels() -> Iterator[None]:
         mask = mask.expand(*queries.shape[:3], -1)
         return torch.ops.aten._scaled_dot_product_efficient_attention(queries, keys, values, mask, True, rate)[0]
 
-    def dropout(x: Tensor, rate: float) -> Tensor:
-        return torch.native_dropout(x, rate, True)[0]
+    def dropout(x: Tensor, rate: float, *_: bool) -> Tensor:
+        return torch.native_dropout(x, rate, True)[0] if rate else x
 
     with patch.object(F, "scaled_dot_product_attention", attention), patch.object(F, "dropout", dropout):
         yield
@@ -121,13 +121,14 @@ def count(config: Config, cards: int) -> dict[str, Cost]:
     with torch.device("meta"):
         model = Transformer(config.model, *vocabularies)
         batch = Batch.of(*torch.ones(7, config.train.update_tokens // width // cards, width, dtype=torch.long))
-    with Team(Hardware(torch.device("cpu"), "T4", "fp16", modern=False, graphs=False), wandb=False) as team:
-        weights = Weights(model)
+    hardware = Hardware(torch.device("cpu"), "T4", "fp16", modern=False, graphs=False)
+    with Distributed(hardware, wandb=False) as distributed:
+        weights = FlatParameters(model)
         with Counting(Cost()):
-            scaler = team.accelerator.scaler
-            optimiser = Optimiser(weights, config.optimizer, config.train.clip_norm, scaler, torch.float16)
-        step = FastStep(model, weights, config.train, team)
-        costs = {"model": _counted(lambda: step.accumulate([batch], 1.0)), "optimiser": _counted(optimiser.step)}
+            scaler = distributed.accelerator.scaler
+            optimizer = Optimizer(weights, config.optimizer, config.train.clip_norm, scaler, torch.float16)
+        step = FastStep(model, weights, optimizer.loss_scaler, config.train, distributed)
+        costs = {"model": _counted(lambda: step.accumulate([batch], 1.0)), "optimizer": _counted(optimizer.step)}
     if cards > 1:
         sent = weights.count * (2 if config.train.half_exchange else 4)
         casts = 12 * weights.count if config.train.half_exchange else 0  # to fp16 and back

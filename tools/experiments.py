@@ -11,11 +11,11 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from nmt import load_config
 from nmt.evaluation.significance import compare
-from nmt.recipes import load_config
-from nmt.storage import read_json
-from nmt.training.finish import SUMMARY_FILE
-from nmt.training.records import read_metrics, read_translations
+from nmt.runs.folder import SUMMARY_FILE
+from nmt.runs.logs import read_metrics, read_translations
+from nmt.runtime.storage import read_json
 
 
 def train(run: Path, arguments: list[str]) -> None:

@@ -8,13 +8,19 @@ import sys
 import tempfile
 import time
 from collections import Counter
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from ranks import Ranks
 
-from nmt.training.records import read_metrics
+from nmt.data.prepare import fill_cache
+from nmt.runs.logs import read_metrics
+from nmt.runtime.storage import remove_folder
+from nmt.training.checkpointer import TrainingState
+from nmt.training.finalize import write_model
+from nmt.training.tracking import Tracker
 
 SETTINGS = (
     *("tokenizer.vocab_size=500", "model.width=32", "model.feed_forward=64", "model.dropout=0.1"),
@@ -23,26 +29,28 @@ SETTINGS = (
     *("checkpoint.every=4", "checkpoint.keep=3", "checkpoint.shard_size=100KB", "run.threads=1"),
 )
 # A write lasts milliseconds, so a timer alone would seldom hit one. For these phases a rank kills itself at a random
-# one of its file operations there. Each has the module or function that marks it, and a range of operations.
-PHASES = {
-    "preparation": ("fill_cache", 30),
-    "checkpoint write": ("nmt.training.state.write", 120),
-    "pruning": ("remove_folder", 40),
-    "metrics": ("nmt.training.tracking", 8),
-    "final model": ("nmt.training.finish.write", 25),
+# one of its file operations there. Each has the function that marks it, and a range of operations.
+PHASES: dict[str, tuple[Callable[..., Any], int]] = {
+    "preparation": (fill_cache, 30),
+    "run record": (Tracker.start, 16),
+    "checkpoint write": (TrainingState.write, 120),
+    "pruning": (remove_folder, 40),
+    "metrics": (Tracker.write, 8),
+    "final model": (write_model, 25),
 }
 ANY_MOMENT = "by the clock"
+MOST_RUNS_WITHOUT_A_HIT = 5
 _PATIENCE = 300  # seconds
 
 
-def die_in(marker: str, operations: int) -> None:
+def die_in(function: Callable[..., Any], operations: int) -> None:
     left = [operations]
 
     def watch(event: str, _: Any) -> None:
         if event not in ("open", "os.rename", "os.remove", "os.mkdir", "os.rmdir"):
             return
         frame: Any = sys._getframe(1)
-        while frame and marker not in f"{frame.f_globals.get('__name__')}.{frame.f_code.co_name}":
+        while frame and frame.f_code is not function.__code__:
             frame = frame.f_back
         left[0] -= frame is not None
         if left[0] < 0:
@@ -58,7 +66,7 @@ def start(folder: Path, processes: int, prelude: Any = None) -> Ranks:
 
 
 def complete(folder: Path, processes: int) -> tuple[Any, ...]:
-    """Run to the end. Returns what must not depend on kills: the weights, the optimiser's state and the figures."""
+    """Run to the end. Returns what must not depend on kills: the weights, the optimizer's state and the figures."""
     if any(start(folder, processes).finish(_PATIENCE)):
         raise SystemExit(f"a run failed:\n{(folder / 'log').read_text()[-3000:]}")
     run = folder / "run"
@@ -74,8 +82,8 @@ def kill_once(folder: Path, processes: int, phase: str, seconds: float, rng: ran
         if not ranks.wait_for_one(rng.uniform(0, seconds)):
             rng.choice(ranks.processes).kill()
     else:
-        marker, operations = PHASES[phase]
-        ranks = start(folder, processes, partial(die_in, marker, rng.randrange(operations)))
+        function, operations = PHASES[phase]
+        ranks = start(folder, processes, partial(die_in, function, rng.randrange(operations)))
     if not ranks.wait_for_one(_PATIENCE):
         raise SystemExit(f"a run hung, with exit codes {ranks.finish(0)}")
     killed = -signal.SIGKILL in [process.exitcode for process in ranks.processes]
@@ -86,21 +94,30 @@ def kill_once(folder: Path, processes: int, phase: str, seconds: float, rng: ran
 
 
 def drill(root: Path, processes: int, kills: int, seed: int) -> Counter[str]:
-    """Returns the kills by phase, or exits with the first difference."""
+    """Kill at least `kills` times, and in every phase. Returns the kills by phase, or exits with the first fault."""
     complete(root / "warm-up", 1)  # the first start also loads torch, which must not count in the timing below
     began = time.monotonic()
-    straight = complete(root / "straight", processes)
-    seconds, rng, landed, runs = (time.monotonic() - began) / 3, random.Random(seed), Counter[str](), 0
-    while landed.total() < kills:
+    straight_tensors, straight_rows = complete(root / "straight", processes)
+    seconds = (time.monotonic() - began) / 3
+    rng = random.Random(seed)
+    first, last = "preparation", "final model"
+    middle = [phase for phase in (*PHASES, ANY_MOMENT) if phase not in (first, last)] * 2
+    landed = Counter(dict.fromkeys([*PHASES, ANY_MOMENT], 0))
+    runs = 0
+    while (missed := [phase for phase in landed if not landed[phase]]) or landed.total() < kills:
+        if missed and runs == MOST_RUNS_WITHOUT_A_HIT:
+            raise SystemExit(f"no kill landed in: {', '.join(missed)}")
         runs += 1
-        middle = ["checkpoint write", "pruning", "metrics", ANY_MOMENT] * 2
-        for phase in ["preparation", *rng.sample(middle, len(middle)), "final model"]:
-            if landed.total() < kills:
+        for phase in [first, *rng.sample(middle, len(middle)), last]:
+            if phase in landed and (landed.total() < kills or not landed[phase]):
                 landed[phase] += kill_once(root / str(runs), processes, phase, seconds, rng)
         tensors, rows = complete(root / str(runs), processes)
-        if tensors != straight[0] or rows != straight[1]:
-            raise SystemExit(f"run {runs} ended with other {'tensors' if rows == straight[1] else 'figures'}")
-    print(f"{processes} process(es): {kills} kills in {runs} runs, all identical to a straight run: {dict(landed)}")
+        if tensors != straight_tensors or rows != straight_rows:
+            raise SystemExit(f"run {runs} ended with other {'tensors' if rows == straight_rows else 'metrics'}")
+    print(
+        f"{processes} process(es): {landed.total()} kills in {runs} runs, "
+        f"all identical to a straight run: {dict(landed)}"
+    )
     return landed
 
 

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 _CONTEXT = multiprocessing.get_context("forkserver")
-_CONTEXT.set_forkserver_preload(["nmt.cli.main", "nmt.recipes", "nmt.training.start", "torch._dynamo"])
+_CONTEXT.set_forkserver_preload(["nmt.cli.main", "nmt.runs.recipes", "nmt.training.run", "torch._dynamo"])
 
 
 def free_port() -> int:
@@ -34,8 +34,10 @@ class Ranks:
         group |= {"WORLD_SIZE": str(count), "LOCAL_WORLD_SIZE": str(count)}
         self.processes: list[Any] = []
         for rank in range(count):
-            own = group | {"RANK": str(rank), "LOCAL_RANK": str(rank)} if count > 1 else {}
-            self.processes.append(_CONTEXT.Process(target=_run, args=(arguments, {**os.environ, **own}, log, prelude)))
+            place = group | {"RANK": str(rank), "LOCAL_RANK": str(rank)} if count > 1 else {}
+            self.processes.append(
+                _CONTEXT.Process(target=_run, args=(arguments, {**os.environ, **place}, log, prelude))
+            )
             self.processes[-1].start()
 
     def wait_for_one(self, seconds: float) -> bool:
@@ -57,7 +59,7 @@ def _run(arguments: Sequence[str], environment: dict[str, str], log: Path, prelu
 
     from nmt.cli.main import main
 
-    tqdm.set_lock(threading.RLock())  # its own lock is a semaphore, which a kill would leak
+    tqdm.set_lock(threading.RLock())  # its place lock is a semaphore, which a kill would leak
     os.environ.clear()
     os.environ.update(environment)
     output = os.open(log, os.O_WRONLY | os.O_CREAT | os.O_APPEND)

@@ -4,7 +4,7 @@ import argparse
 from collections import defaultdict
 from pathlib import Path
 
-from nmt.text.lines import read_lines
+from nmt.runtime.lines import read_lines
 
 
 def part_of(origin: str, parts: list[list[str]]) -> str:

@@ -13,31 +13,28 @@ from nmt.config import MAX_POSITIONS, Config
 from nmt.data.batch import Batch
 from nmt.data.collate import collate
 from nmt.data.prepare import Prepared, prepare
-from nmt.data.samplers import Rows, Sampler
-from nmt.devices import best_device
+from nmt.data.samplers import BucketedSampler, Rows
 from nmt.model.transformer import sinusoids
-from nmt.training.hardware import find_hardware
-from nmt.training.origin import find_origin
-from nmt.training.schedule import learning_rate
-from nmt.training.start import open_trainer
-from nmt.training.stopping import Stopper
-from nmt.training.team import Team
+from nmt.runtime.devices import best_device
+from nmt.runtime.process import tune_process
+from nmt.training.interrupts import InterruptWatcher
+from nmt.training.optim.lr_scheduler import make_scheduler
+from nmt.training.run import connect
+from nmt.training.setup import open_trainer, read_inputs
 
 Tokens = tuple[int, int]  # source, target
 
 
 def product(config: Config) -> Iterator[Tokens]:
     """The loop of `nmt train`, logging included."""
-    stopper = Stopper(None, 0)
-    origin = find_origin(config, stopper)
-    with Team(find_hardware(config.train), wandb=False) as team, open_trainer(origin, stopper, team) as trainer:
-        twin = trainer.step.feed.sampler
-        for epoch in count():
-            plan = twin.plan(epoch)
-            updates = [twin.update(plan, index) for index in range(len(plan))]
-            for update in updates:
-                trainer.advance()
-                yield update.source_tokens, update.target_tokens
+    tune_process()
+    watcher = InterruptWatcher(None, 0)
+    inputs = read_inputs(config, watcher)
+    with connect(config, wandb=False) as distributed, open_trainer(inputs, watcher, distributed) as trainer:
+        while True:
+            update = trainer.loader.peek()
+            trainer.advance()
+            yield update.source_tokens, update.target_tokens
 
 
 def product_without_onednn(config: Config) -> Iterator[Tokens]:
@@ -54,7 +51,7 @@ def marian(config: Config) -> Iterator[Tokens]:
     sizes = {"layers": shape.encoder_layers, "attention_heads": shape.heads, "ffn_dim": shape.feed_forward}
     settings = MarianConfig(
         **{f"{side}_{key}": value for side in ("encoder", "decoder") for key, value in sizes.items()},
-        vocab_size=data.tokenisers.target.size,
+        vocab_size=data.tokenizers.target.size,
         d_model=shape.width,
         activation_function="relu",
         dropout=shape.dropout,
@@ -66,7 +63,7 @@ def marian(config: Config) -> Iterator[Tokens]:
         use_cache=False,
     )
     model = MarianMTModel(settings)
-    sampler = Sampler(data.train, config.train.update_tokens, config.run.seed)
+    sampler = BucketedSampler(data.train, config.train.update_tokens, config.run.seed)
     plans = map(sampler.plan, count())
     updates = ([sampler.update(plan, index).rows] for plan in plans for index in range(len(plan)))
 
@@ -81,7 +78,7 @@ def textbook(config: Config) -> Iterator[Tokens]:
     data, shape = prepare(config), config.model
     layers = shape.encoder_layers, shape.decoder_layers, shape.feed_forward
     body = nn.Transformer(shape.width, shape.heads, *layers, shape.dropout, batch_first=True, norm_first=True)
-    table = nn.Embedding(data.tokenisers.target.size, shape.width)
+    table = nn.Embedding(data.tokenizers.target.size, shape.width)
     nn.init.normal_(table.weight, std=shape.width**-0.5)
     positions, rng = sinusoids(MAX_POSITIONS, shape.width).to(best_device()), np.random.RandomState(config.run.seed)
 
@@ -108,8 +105,9 @@ def _ordinary_loop(
 ) -> Iterator[Tokens]:
     """Autocast and a loss scale on a GPU, a fused Adam, and no waiting for the device."""
     device, sides = best_device(), (data.train.source, data.train.target)
-    optimiser = torch.optim.Adam(model.to(device).train().parameters(), betas=(0.9, 0.98), eps=1e-9, fused=True)
+    optimizer = torch.optim.Adam(model.to(device).train().parameters(), betas=(0.9, 0.98), eps=1e-9, fused=True)
     scaler = torch.amp.GradScaler(device.type, enabled=device.type == "cuda")
+    scheduler = make_scheduler(config.schedule, config.model.width)
     for number, update in enumerate(updates, 1):
         source, target = (sum(int(side.lengths.numpy()[rows.pairs].sum()) for rows in update) for side in sides)
         for rows in update:
@@ -118,10 +116,10 @@ def _ordinary_loop(
             with torch.autocast(device.type, torch.float16, enabled=device.type == "cuda"):
                 loss = F.cross_entropy(logits(batch).flatten(0, 1), labels, reduction="sum", label_smoothing=0.1)
             scaler.scale(loss / target).backward()
-        optimiser.param_groups[0]["lr"] = learning_rate(number, config.schedule, config.model.width)
-        scaler.step(optimiser)
+        optimizer.param_groups[0]["lr"] = scheduler.learning_rate(number)
+        scaler.step(optimizer)
         scaler.update()
-        optimiser.zero_grad()
+        optimizer.zero_grad()
         yield source, target
 
 

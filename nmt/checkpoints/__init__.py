@@ -1,1 +1,1 @@
-"""Stored models: sharded safetensors, retention, averaging and export."""
+"""A model folder: sharded safetensors, which checkpoints to keep, and averaging them."""

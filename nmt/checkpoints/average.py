@@ -9,7 +9,7 @@ from torch import Tensor
 
 from nmt.checkpoints.folder import SavedModel
 from nmt.checkpoints.retention import best, list_checkpoints
-from nmt.errors import UserError
+from nmt.runtime.errors import UserError
 
 
 def average(folders: Sequence[Path]) -> SavedModel:
@@ -20,14 +20,14 @@ def average(folders: Sequence[Path]) -> SavedModel:
     for folder in folders[:-1]:
         other = SavedModel.read(folder)
         shapes = [{name: weight.shape for name, weight in weights.items()} for weights in (other.weights, sums)]
-        if shapes[0] != shapes[1] or not other.tokenisers.same_as(last.tokenisers):
+        if shapes[0] != shapes[1] or not other.tokenizers.same_as(last.tokenizers):
             raise UserError(f"{folder} and {folders[-1]} are different models. Average the checkpoints of one run.")
         for name, total in sums.items():
             total += other.weights[name]
         steps += other.info.steps
         del other
     info = replace(last.info, steps=tuple(sorted(steps)), scheduled=False, merit=None)
-    return SavedModel(info, last.tokenisers, {name: (sums.pop(name) / len(folders)).float() for name in list(sums)})
+    return SavedModel(info, last.tokenizers, {name: (sums.pop(name) / len(folders)).float() for name in list(sums)})
 
 
 def choose(run: Path, count: int, by_score: bool) -> list[Path]:

@@ -6,14 +6,16 @@ from pathlib import Path
 from pydantic import TypeAdapter, ValidationError
 
 from nmt.config import DecodeSettings, Length, ModelSettings
-from nmt.errors import UserError
-from nmt.storage import read_json
+from nmt.runtime.errors import UserError
+from nmt.runtime.storage import read_json
 
 INFO_FILE = "config.json"
 
 
 @dataclass(frozen=True)
 class Scores:
+    """BLEU and chrF++, with sacreBLEU's signatures, which say how they were computed."""
+
     bleu: float
     chrf: float
     signatures: dict[str, str]
@@ -42,6 +44,7 @@ class ModelInfo:
 
 
 def read_info(folder: Path) -> ModelInfo:
+    """A model folder's description, without its weights."""
     try:
         return TypeAdapter(ModelInfo).validate_python(read_json(folder / INFO_FILE))
     except ValidationError as error:

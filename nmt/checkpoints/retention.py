@@ -6,19 +6,22 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from nmt.checkpoints.info import INFO_FILE, read_info
-from nmt.errors import UserError
-from nmt.storage import remove_folder
+from nmt.runtime.errors import UserError
+from nmt.runtime.storage import remove_folder
 
 
 @dataclass(frozen=True)
 class Checkpoint:
+    """What is needed to rank and prune a checkpoint."""
+
     path: Path
     step: int
     scheduled: bool
-    merit: float | None
+    dev_score: float | None  # signed so that higher is better; None if it was not validated
 
 
 def checkpoint_path(run: Path, step: int) -> Path:
+    """The folder of a run's checkpoint for this update."""
     return run / "checkpoints" / f"step-{step:08}"
 
 
@@ -39,8 +42,8 @@ def list_checkpoints(run: Path) -> list[Checkpoint]:
 
 def best(checkpoints: list[Checkpoint], count: int) -> list[Checkpoint]:
     """Of those that were validated, best first. A tie goes to the later one."""
-    validated = [checkpoint for checkpoint in checkpoints if checkpoint.merit is not None]
-    return sorted(validated, key=lambda checkpoint: (checkpoint.merit, checkpoint.step), reverse=True)[:count]
+    validated = [checkpoint for checkpoint in checkpoints if checkpoint.dev_score is not None]
+    return sorted(validated, key=lambda checkpoint: (checkpoint.dev_score, checkpoint.step), reverse=True)[:count]
 
 
 def last_scheduled(checkpoints: list[Checkpoint], count: int) -> list[Checkpoint]:
@@ -49,6 +52,7 @@ def last_scheduled(checkpoints: list[Checkpoint], count: int) -> list[Checkpoint
 
 
 def prune(run: Path, keep: int, keep_best: int) -> None:
+    """Delete all but `keep` recent checkpoints and the `keep_best` best."""
     checkpoints = list_checkpoints(run)
     recent = list(dict.fromkeys([*last_scheduled(checkpoints, keep), *reversed(checkpoints)]))[:keep]
     for checkpoint in checkpoints:

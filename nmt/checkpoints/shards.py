@@ -9,8 +9,8 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file, save
 from torch import Tensor
 
-from nmt.errors import UserError
-from nmt.storage import read_json, write_json
+from nmt.runtime.errors import UserError
+from nmt.runtime.storage import read_json, write_json
 
 CHECKSUMS = "checksums.json"
 
@@ -28,8 +28,8 @@ def write_shards(folder: Path, stem: str, tensors: Mapping[str, Tensor], shard_s
     homes = {}
     for number, names in enumerate(shards, 1):
         file = f"{stem}-{number:05}-of-{len(shards):05}.safetensors"
-        own = {name: tensors[name].detach().to("cpu", copy=True).contiguous() for name in names}
-        (folder / file).write_bytes(save(own, {"format": "pt"}))  # unlike save_file, a full disk gives an OSError
+        shard = {name: tensors[name].detach().to("cpu", copy=True).contiguous() for name in names}
+        (folder / file).write_bytes(save(shard, {"format": "pt"}))  # unlike save_file, a full disk gives an OSError
         homes.update(dict.fromkeys(names, file))
     index = {"metadata": {"total_size": sum(tensor.nbytes for tensor in tensors.values())}, "weight_map": homes}
     (folder / f"{stem}.safetensors.index.json").write_text(json.dumps(index, indent=2))
@@ -46,6 +46,7 @@ def read_shards(folder: Path, stem: str) -> Iterator[tuple[str, Tensor]]:
 
 
 def write_checksums(folder: Path) -> None:
+    """Record the SHA-256 of every file in the folder."""
     write_json(folder / CHECKSUMS, {"sha256": {path.name: _sha256(path) for path in sorted(folder.iterdir())}})
 
 

@@ -1,1 +1,1 @@
-"""Argument parsing and printing."""
+"""The `nmt` command: a module for each subcommand, with its options and its printing."""

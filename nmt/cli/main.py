@@ -5,19 +5,38 @@ import gc
 import os
 import sys
 import traceback
+from argparse import ArgumentParser
 from collections.abc import Sequence
 
-from nmt.cli.arguments import build_parser
-from nmt.errors import UserError
-from nmt.messages import show_messages
+import nmt
+from nmt.cli import average, compare, estimate, evaluate, export, pairs, prepare, report, score, serve, train, translate
+from nmt.runtime.errors import UserError
+from nmt.runtime.logging import showing_messages
+
+# Each module has `add_arguments` and `run`, and its docstring is the command's help.
+COMMANDS = train, estimate, prepare, pairs, average, translate, evaluate, compare, score, export, report, serve
+
+
+def build_parser() -> ArgumentParser:
+    """The parser of every command."""
+    parser = ArgumentParser(prog="nmt", description="Train translation models from scratch, and use them.")
+    parser.add_argument("--version", action="version", version=f"anuvad-nmt {nmt.__version__}")
+    subparsers = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for module in COMMANDS:
+        name = module.__name__.removeprefix("nmt.cli.")
+        subparser = subparsers.add_parser(name, help=module.__doc__, description=module.__doc__, allow_abbrev=False)
+        subparser.set_defaults(command=module.run)
+        module.add_arguments(subparser)
+    return parser
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command, and return its exit code."""
     options = build_parser().parse_args(arguments)
-    show_messages()
     atexit.register(gc.freeze)  # or the last collection walks all of torch, which takes half a second
     try:
-        options.command(options)
+        with showing_messages():
+            options.command(options)
         sys.stdout.flush()
     except UserError as error:
         print(f"error: {error}", file=sys.stderr)

@@ -8,8 +8,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TextIO
 
-from nmt.errors import UserError
-from nmt.storage import new_file, writing
+from nmt.runtime.errors import UserError
+from nmt.runtime.storage import new_file, writing
 
 METRIC_NAMES = {"bleu": "BLEU", "chrf": "chrF++"}
 
@@ -36,10 +36,12 @@ def require_other_file(target: Path | None, source: Path | None) -> None:
 
 
 def as_json(record: dict[str, Any]) -> str:
+    """One line of JSON, in which every script stays readable."""
     return json.dumps(record, ensure_ascii=False)
 
 
 def print_scores(scores: dict[str, Any], prefix: str = "") -> None:
+    """Print a line for each metric, with its interval if it has one, and its signature."""
     for key, name in METRIC_NAMES.items():
         interval = " (95%: {:.2f} to {:.2f})".format(*scores["intervals"][key]) if "intervals" in scores else ""
         print(f"{prefix}{name} {scores[key]:.2f}{interval}  {scores['signatures'][key]}")

@@ -1,1 +1,1 @@
-"""From a corpus to batches: readers, cleaning, the token store, samplers."""
+"""Sentence pairs in, batches out: the token store, the token-budget samplers and the loader."""

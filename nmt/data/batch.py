@@ -1,5 +1,6 @@
 """What the model reads. A padded batch and a packed one differ only in how many pairs share a row."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import torch
@@ -7,7 +8,7 @@ from torch import Tensor
 
 
 @dataclass(frozen=True)
-class Side:
+class Sequences:
     """The source or the target of a batch. Each tensor is (rows, width)."""
 
     tokens: Tensor
@@ -15,26 +16,40 @@ class Side:
     segments: Tensor  # 1 for a row's first sentence, 2 for its second, and so on; 0 for padding
 
     @classmethod
-    def padded(cls, sentences: list[list[int]], device: torch.device) -> "Side":
+    def padded(cls, sentences: list[list[int]], device: torch.device) -> "Sequences":
         """One sentence a row."""
         width = max(map(len, sentences))
         tokens = torch.tensor([sentence + [-1] * (width - len(sentence)) for sentence in sentences], device=device)
         return cls(tokens.clamp(min=0), torch.arange(width, device=device).expand_as(tokens), (tokens >= 0).long())
 
     def tensors(self) -> tuple[Tensor, ...]:
+        """The fields, in order."""
         return self.tokens, self.positions, self.segments
 
 
 @dataclass(frozen=True)
 class Batch:
-    source: Side
-    target: Side
+    """A micro-batch, as tensors on the device."""
+
+    source: Sequences
+    target: Sequences
     labels: Tensor  # the token that follows each target position
 
     def tensors(self) -> tuple[Tensor, ...]:
+        """All seven tensors in a flat tuple, which is how a CUDA graph takes its inputs."""
         return *self.source.tensors(), *self.target.tensors(), self.labels
 
     @classmethod
     def of(cls, *tensors: Tensor) -> "Batch":
         """The inverse of `tensors`."""
-        return cls(Side(*tensors[:3]), Side(*tensors[3:6]), tensors[6])
+        return cls(Sequences(*tensors[:3]), Sequences(*tensors[3:6]), tensors[6])
+
+    @classmethod
+    def filled(cls, rows: int, width: int, value: int, device: torch.device) -> "Batch":
+        """A batch with no text, for trials: all padding if `value` is 0, and all real tokens if it is 1."""
+        tensor = torch.full((rows, width), value, dtype=torch.long, device=device)
+        return cls(Sequences(tensor, tensor, tensor), Sequences(tensor, tensor, tensor), tensor)
+
+    def map(self, change: Callable[[Tensor], Tensor]) -> "Batch":
+        """A batch with the same change made to each tensor."""
+        return Batch.of(*(change(tensor) for tensor in self.tensors()))

@@ -1,4 +1,4 @@
-"""Cleaning a corpus, training its tokenisers and encoding it: passes over the text, none of which holds it all."""
+"""Cleaning a corpus, training its tokenizers and encoding it: passes over the text, none of which holds it all."""
 
 from array import array
 from collections.abc import Iterable, Iterator
@@ -9,16 +9,16 @@ from pathlib import Path
 import numpy as np
 
 from nmt.config import MAX_POSITIONS, Config
-from nmt.data.cleaning import Cleaner
-from nmt.data.corpus import Corpus, Pair, digest_files
-from nmt.data.report import EXAMPLES, Report, SideFigures
+from nmt.corpus.cleaning import Cleaner
+from nmt.corpus.corpus import Corpus, Pair, digest_files
+from nmt.corpus.report import EXAMPLES, Report, SideFigures
 from nmt.data.store import TokenStore, write_store
-from nmt.errors import UserError
-from nmt.messages import log
+from nmt.runtime.errors import UserError
+from nmt.runtime.logging import log
 from nmt.text.tags import marker
-from nmt.text.tokeniser import Tokeniser, Tokenisers
+from nmt.text.tokenizer import Tokenizer, Tokenizers
 
-Given = tuple[Tokeniser | None, Tokeniser | None]  # the source's and the target's, where they need no training
+Given = tuple[Tokenizer | None, Tokenizer | None]  # the source's and the target's, where they need no training
 
 _PERCENTILES = {"shortest": 0, "25%": 25, "median": 50, "75%": 75, "99%": 99, "longest": 100}
 
@@ -53,48 +53,48 @@ def build(
     _write_pairs(folder / "test.tsv", test)
 
     sampled = training & (lots < report.held_out + config.tokenizer.sample)
-    tokenisers = _complete_tokenisers(given, text, sampled, config)
-    tokenisers.save(folder)
+    tokenizers = _complete_tokenizers(given, text, sampled, config)
+    tokenizers.save(folder)
 
     log.info("Encoding")
     too_long, pairs = training.copy(), compress(read_pairs(text), training)
-    too_long[training] = ~write_store(folder / "train", pairs, tokenisers, data.max_length)
+    too_long[training] = ~write_store(folder / "train", pairs, tokenizers, data.max_length)
     report.kept = int(training.sum() - too_long.sum())
     report.kept_by_corpus = np.bincount(np.array(places)[::2][training & ~too_long], minlength=len(corpora)).tolist()
     if not report.kept:
         raise UserError(f"every pair in {names} is over data.max_length={data.max_length} tokens. Raise it.")
-    if not write_store(folder / "dev", dev, tokenisers, MAX_POSITIONS - 2).any():
+    if not write_store(folder / "dev", dev, tokenizers, MAX_POSITIONS - 2).any():
         raise UserError(f"every dev pair is over {MAX_POSITIONS - 2} tokens. Put one sentence on a line.")
     shown = too_long.nonzero()[0][:EXAMPLES]
     for index, pair in zip(shown, compress(read_pairs(text), too_long), strict=False):
         report.remove("too_long", corpora[places[2 * index]], places[2 * index + 1], *pair)
     report.removed["too_long"] += int(too_long.sum()) - len(shown)
     sample = list(compress(read_pairs(text), lots < 5000))
-    report.sides = list(_describe(TokenStore.open(folder / "train"), sample, tokenisers, data.direction))
+    report.sides = list(_describe(TokenStore.open(folder / "train"), sample, tokenizers, data.direction))
 
     digest = digest_files([text, folder / "dev.tsv"])
     text.unlink()
     return digest, report
 
 
-def _describe(store: TokenStore, sample: list[Pair], tokenisers: Tokenisers, languages: Pair) -> Iterator[SideFigures]:
-    lengths = store.source.lengths - len(tokenisers.frame_source([])), store.target.lengths - 1
-    for side, tokeniser in enumerate((tokenisers.source, tokenisers.target)):
+def _describe(store: TokenStore, sample: list[Pair], tokenizers: Tokenizers, languages: Pair) -> Iterator[SideFigures]:
+    lengths = store.source.lengths - len(tokenizers.frame_source([])), store.target.lengths - 1
+    for side, tokenizer in enumerate((tokenizers.source, tokenizers.target)):
         texts = [pair[side] for pair in sample]
-        pieces, words = sum(map(len, tokeniser.encode(texts))), sum(len(text.split()) for text in texts)
+        pieces, words = sum(map(len, tokenizer.encode(texts))), sum(len(text.split()) for text in texts)
         spread = {name: int(np.percentile(lengths[side].numpy(), share)) for name, share in _PERCENTILES.items()}
-        yield SideFigures(languages[side], tokeniser.size, round(pieces / words, 3), spread)
+        yield SideFigures(languages[side], tokenizer.size, round(pieces / words, 3), spread)
 
 
-def _complete_tokenisers(given: Given, text: Path, sampled: np.ndarray, config: Config) -> Tokenisers:
+def _complete_tokenizers(given: Given, text: Path, sampled: np.ndarray, config: Config) -> Tokenizers:
     settings, markers = config.tokenizer, [marker(tag) for tag in config.data.tags if tag]
 
-    def make(sides: slice, size: int) -> Tokeniser:
-        if own := given[sides.start]:
-            return own
-        log.info(f"Training a {settings.kind} tokeniser of up to {size:,} pieces")
+    def make(sides: slice, size: int) -> Tokenizer:
+        if supplied := given[sides.start]:
+            return supplied
+        log.info(f"Training a {settings.kind} tokenizer of up to {size:,} pieces")
         pairs = compress(read_pairs(text), sampled)
-        return Tokeniser.train(chain.from_iterable(pair[sides] for pair in pairs), size, settings, markers)
+        return Tokenizer.train(chain.from_iterable(pair[sides] for pair in pairs), size, settings, markers)
 
     if settings.shared:
         source = target = make(slice(0, 2), settings.vocab_size)
@@ -102,16 +102,17 @@ def _complete_tokenisers(given: Given, text: Path, sampled: np.ndarray, config: 
         sizes = (settings.vocab_size, settings.target_vocab_size or settings.vocab_size)
         with ThreadPoolExecutor() as pool:
             source, target = pool.map(make, (slice(0, 1), slice(1, 2)), sizes[::-1] if config.data.reverse else sizes)
-    return Tokenisers(source, target, settings.source_bos)
+    return Tokenizers(source, target, settings.source_bos)
 
 
 def _write_pairs(path: Path, pairs: Iterable[Pair]) -> None:
-    """Normalised text has no tabs or line breaks, so this needs no quoting."""
+    """Normalized text has no tabs or line breaks, so this needs no quoting."""
     with path.open("w", encoding="utf-8", newline="\n") as file:
         file.writelines(f"{source}\t{target}\n" for source, target in pairs)
 
 
 def read_pairs(path: Path) -> Iterator[Pair]:
+    """The cleaned pairs that preparation has stored, a line each."""
     with path.open(encoding="utf-8", newline="\n") as file:
         for line in file:
             source, _, target = line[:-1].partition("\t")

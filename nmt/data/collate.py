@@ -3,20 +3,21 @@
 import torch
 from torch import Tensor
 
-from nmt.data.batch import Batch, Side
+from nmt.data.batch import Batch, Sequences
 from nmt.data.samplers import NO_PAIR, Rows
 from nmt.data.store import Sentences, TokenStore
 
 
 def collate(store: TokenStore, rows: Rows, device: torch.device) -> Batch:
+    """Gather the tokens of these rows into a batch."""
     pairs = _send(torch.from_numpy(rows.pairs).contiguous(), store.source.tokens.device)
     source, _ = _fill(store.source, pairs, rows.source_width)
     target, places = _fill(store.target, pairs, rows.target_width)
     batch = Batch(source, target, store.target.tokens[places + 1].long())
-    return Batch.of(*(_send(tensor, device) for tensor in batch.tensors()))
+    return batch.map(lambda tensor: _send(tensor, device))
 
 
-def _fill(sentences: Sentences, pairs: Tensor, width: int) -> tuple[Side, Tensor]:
+def _fill(sentences: Sentences, pairs: Tensor, width: int) -> tuple[Sequences, Tensor]:
     """Lay each row's sentences end to end. Also returns each position's place in the store."""
     lengths = sentences.lengths[pairs] * (pairs != NO_PAIR)
     ends = lengths.cumsum(dim=1)
@@ -25,7 +26,7 @@ def _fill(sentences: Sentences, pairs: Tensor, width: int) -> tuple[Side, Tensor
     slots = torch.searchsorted(ends, columns, right=True) * real
     positions = (columns - (ends - lengths).gather(1, slots)) * real
     places = (sentences.starts[pairs].gather(1, slots) + positions) * real
-    return Side(sentences.tokens[places].long(), positions, (slots + 1) * real), places
+    return Sequences(sentences.tokens[places].long(), positions, (slots + 1) * real), places
 
 
 def _send(tensor: Tensor, device: torch.device) -> Tensor:

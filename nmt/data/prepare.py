@@ -7,41 +7,41 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from filelock import FileLock
-from pydantic import TypeAdapter
 
-from nmt.config import Config, listed
+from nmt.config import Config, corpus_specs
+from nmt.corpus.cleaning import held_out_pairs
+from nmt.corpus.corpus import Corpus, Pair
+from nmt.corpus.readers.locate import open_corpora
+from nmt.corpus.report import REPORT_FILE, Report, read_report
 from nmt.data.build import Given, build, read_pairs
-from nmt.data.cleaning import held_out_pairs
-from nmt.data.corpus import Corpus, Pair
-from nmt.data.readers.locate import open_corpora
-from nmt.data.report import Report
 from nmt.data.store import TokenStore
-from nmt.errors import UserError
-from nmt.storage import FORMAT_VERSION, new_folder, read_json, remove_leftovers, write_json
-from nmt.text.tokeniser import Tokeniser, Tokenisers
+from nmt.runtime.errors import UserError
+from nmt.runtime.storage import FORMAT_VERSION, new_folder, read_json, remove_leftovers, write_json
+from nmt.text.tokenizer import Tokenizer, Tokenizers
 
-REPORT_FILE = "data_report.json"
 _PLACES = ("train", "dev", "test", "cache_dir", "on_device")  # where data lies does not shape it
 
 
 @dataclass(frozen=True)
 class Prepared:
+    """A run's data, ready to train on: token stores, tokenizers, and the dev and test text."""
+
     folder: Path
     digest: str  # of the cleaned train and dev text, and the weights: what a resumed run must find unchanged
     report: Report
-    tokenisers: Tokenisers
+    tokenizers: Tokenizers
     train: TokenStore
     dev: TokenStore
     dev_pairs: list[Pair]
     test_pairs: list[Pair]
 
 
-def prepare(config: Config, tokenisers: Tokenisers | None = None) -> Prepared:
-    """Find the prepared data in the cache, or make it. Given `tokenisers` take the place of the configured ones."""
-    return open_prepared(fill_cache(config, tokenisers), config)
+def prepare(config: Config, tokenizers: Tokenizers | None = None) -> Prepared:
+    """Find the prepared data in the cache, or make it. Given `tokenizers` take the place of the configured ones."""
+    return open_prepared(fill_cache(config, tokenizers), config)
 
 
-def fill_cache(config: Config, tokenisers: Tokenisers | None = None) -> Path:
+def fill_cache(config: Config, tokenizers: Tokenizers | None = None) -> Path:
     """The folder of the prepared data. A cache that already holds it is only read.
 
     A folder is named after the text that went into it, and knowing that can take a download. So each folder also keeps
@@ -50,45 +50,45 @@ def fill_cache(config: Config, tokenisers: Tokenisers | None = None) -> Path:
     data = config.data
     cache = Path(data.cache_dir or Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "anuvad-nmt"))
     corpora = [open_corpora(data, role) for role in ("train", "dev", "test")]
-    asked = [[(corpus.identity(), corpus.tag, corpus.languages) for corpus in own] for own in corpora]
-    given = (tokenisers.source, tokenisers.target) if tokenisers else _own_tokenisers(config)
+    asked = [[(corpus.identity(), corpus.tag, corpus.languages) for corpus in group] for group in corpora]
+    given = (tokenizers.source, tokenizers.target) if tokenizers else _own_tokenizers(config)
 
     def requested(given: Given) -> Path | None:
         return min((mark.parent for mark in cache.glob(f"*/request-{_key(asked, config, given)}")), default=None)
 
-    if folder := requested(given) or _if_trained(requested((None, None)), tokenisers):
+    if folder := requested(given) or _if_trained(requested((None, None)), tokenizers):
         return folder
-    folder = _find_or_build(cache, config, corpora[0], given, tokenisers)
+    folder = _find_or_build(cache, config, corpora[0], given, tokenizers)
     with suppress(OSError):  # the cache may be read-only
         (folder / f"request-{_key(asked, config, given)}").touch()
     return folder
 
 
 def _key(text: object, config: Config, given: Given) -> str:
-    """A digest of the text, and of the settings and tokenisers that shape it."""
+    """A digest of the text, and of the settings and tokenizers that shape it."""
     shaping = (
         FORMAT_VERSION,
         text,
         {key: value for key, value in asdict(config.data).items() if key not in _PLACES},
         {key: value for key, value in asdict(config.tokenizer).items() if not key.endswith("model")},
     )
-    protos = [tokeniser and hashlib.sha256(tokeniser.proto).hexdigest() for tokeniser in given]
+    protos = [tokenizer and hashlib.sha256(tokenizer.proto).hexdigest() for tokenizer in given]
     return hashlib.sha256(repr((shaping, protos)).encode()).hexdigest()[:20]
 
 
-def _if_trained(folder: Path | None, tokenisers: Tokenisers | None) -> Path | None:
-    """A resumed run brings its tokenisers, which are usually those that its first start trained in `folder`."""
-    if tokenisers and folder and folder.is_dir() and tokenisers.same_as(Tokenisers.load(folder, tokenisers.source_bos)):
+def _if_trained(folder: Path | None, tokenizers: Tokenizers | None) -> Path | None:
+    """A resumed run brings its tokenizers, which are usually those that its first start trained in `folder`."""
+    if tokenizers and folder and folder.is_dir() and tokenizers.same_as(Tokenizers.load(folder, tokenizers.source_bos)):
         return folder
     return None
 
 
 def _find_or_build(
-    cache: Path, config: Config, train: list[Corpus], given: Given, tokenisers: Tokenisers | None
+    cache: Path, config: Config, train: list[Corpus], given: Given, tokenizers: Tokenizers | None
 ) -> Path:
     dev, test = held_out_pairs(config.data, "dev"), held_out_pairs(config.data, "test")
     text = ([(corpus.digest(), corpus.tag, corpus.languages) for corpus in train], dev, test)
-    if trained := _if_trained(cache / _key(text, config, (None, None)), tokenisers):
+    if trained := _if_trained(cache / _key(text, config, (None, None)), tokenizers):
         return trained
     folder = cache / _key(text, config, given)
     if folder.is_dir():
@@ -108,6 +108,7 @@ def _find_or_build(
 
 
 def open_prepared(folder: Path, config: Config) -> Prepared:
+    """Open a folder that `fill_cache` has made."""
     try:
         record = read_json(folder / "prepared.json")
         if record["sizes"] != _sizes(folder):
@@ -115,12 +116,12 @@ def open_prepared(folder: Path, config: Config) -> Prepared:
         report = read_report(folder)
     except (ValueError, UserError) as error:
         raise UserError(f"the prepared data in {folder} is damaged. Delete that folder and run again.") from error
-    weights = [corpus.weight for corpus in listed(config.data.train)]
+    weights = [corpus.weight for corpus in corpus_specs(config.data.train)]
     return Prepared(
         folder,
         record["digest"] + ("" if set(weights) == {1} else f" {weights} {report.kept_by_corpus}"),
         report,
-        Tokenisers.load(folder, config.tokenizer.source_bos),
+        Tokenizers.load(folder, config.tokenizer.source_bos),
         TokenStore.open(folder / "train", report.kept_by_corpus),
         TokenStore.open(folder / "dev"),
         list(read_pairs(folder / "dev.tsv")),
@@ -128,20 +129,13 @@ def open_prepared(folder: Path, config: Config) -> Prepared:
     )
 
 
-def read_report(folder: Path) -> Report:
-    try:
-        return TypeAdapter(Report).validate_python(read_json(folder / REPORT_FILE))
-    except ValueError as error:
-        raise UserError(f"{folder / REPORT_FILE} is damaged. Delete it: the next start writes it again.") from error
-
-
 def _sizes(folder: Path) -> list[int]:
     patterns = ("*.model", "*.tsv", "*/*.tokens", "*/*.lengths")
     return [path.stat().st_size for pattern in patterns for path in sorted(folder.glob(pattern))]
 
 
-def _own_tokenisers(config: Config) -> Given:
+def _own_tokenizers(config: Config) -> Given:
     settings = config.tokenizer
-    source = Tokeniser.load(Path(settings.model)) if settings.model else None
-    target = Tokeniser.load(Path(settings.target_model)) if settings.target_model else None
+    source = Tokenizer.load(Path(settings.model)) if settings.model else None
+    target = Tokenizer.load(Path(settings.target_model)) if settings.target_model else None
     return (source, source) if settings.shared else (target, source) if config.data.reverse else (source, target)

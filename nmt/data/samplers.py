@@ -1,14 +1,17 @@
-"""Planning an epoch: which pairs share a row, and which rows make an update.
+"""Token-budget samplers, which plan an epoch: which pairs share a row, and which rows make an update.
 
 A plan depends on the corpus, the sampler's settings, the seed and the epoch, and never on ranks or memory.
+docs/one-update.md draws a bucketed batch and a packed one.
 """
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from nmt.data.store import TokenStore
+from nmt.runtime.arithmetic import ceil_div, round_up
 
 NO_PAIR = -1
 _PACKING_GROUP = 1024
@@ -24,6 +27,7 @@ class Rows:
 
     @property
     def width(self) -> int:
+        """The width of the wider side, which is what a token budget counts."""
         return max(self.source_width, self.target_width)
 
     def padding(self) -> "Rows":
@@ -33,6 +37,8 @@ class Rows:
 
 @dataclass(frozen=True)
 class Update:
+    """The rows of one optimizer step, and how many real tokens they hold."""
+
     rows: Rows
     source_tokens: int
     target_tokens: int
@@ -55,81 +61,137 @@ class Plan:
         return len(self.updates)
 
 
-class Sampler:
-    """Token-budget updates: bucketed (one pair a row, similar lengths together) or, given `row_length`, packed."""
+class TokenBudgetSampler(ABC):
+    """Plans updates of at most `tokens` positions each, padding included. `weights` has one for each corpus."""
 
-    def __init__(
-        self,
-        store: TokenStore,
-        tokens: int,
-        seed: int,
-        sentences: int | None = None,
-        row_length: int | None = None,
-        weights: Sequence[float] = (),
-    ) -> None:
-        self.source, self.target = store.source.lengths.numpy(), store.target.lengths.numpy()
-        self.tokens, self.seed, self.sentences, self.row_length = tokens, seed, sentences, row_length
+    def __init__(self, store: TokenStore, tokens: int, seed: int, weights: Sequence[float] = ()) -> None:
+        self.source_lengths = store.source.lengths.numpy()
+        self.target_lengths = store.target.lengths.numpy()
+        self.tokens = tokens
+        self.seed = seed
         self.corpora = list(zip(store.corpora, weights, strict=True)) if weights else [(len(store), 1.0)]
 
     def plan(self, epoch: int) -> Plan:
+        """The rows and updates of an epoch. The same epoch always gives the same plan."""
         rng = np.random.RandomState([self.seed, epoch])  # the one NumPy generator whose stream never changes
-        shuffled = rng.permutation(np.concatenate(list(self._members(rng))))
-        return self._packed(shuffled, self.row_length, rng) if self.row_length else self._bucketed(shuffled, rng)
+        pairs = np.concatenate(list(self._weighted_corpora(rng)))
+        return self._arrange(rng.permutation(pairs), rng)
 
     def update(self, plan: Plan, index: int) -> Update:
-        first, last = plan.updates[index]
-        starts = plan.row_starts[first : last + 1]
-        sizes, members = np.diff(starts), plan.order[starts[0] : starts[-1]]
-        pairs = np.full((len(sizes), sizes.max()), NO_PAIR)
-        pairs[np.arange(sizes.max()) < sizes[:, None]] = members
-        source, target = self.source[members], self.target[members]
-        rows = Rows(pairs, self.row_length or int(source.max()), self.row_length or int(target.max()))
+        """One of a plan's updates."""
+        first_row, end_row = plan.updates[index]
+        starts = plan.row_starts[first_row : end_row + 1]
+        row_sizes = np.diff(starts)
+        members = plan.order[starts[0] : starts[-1]]
+        pairs = np.full((len(row_sizes), row_sizes.max()), NO_PAIR)
+        pairs[np.arange(row_sizes.max()) < row_sizes[:, None]] = members
+        source, target = self.source_lengths[members], self.target_lengths[members]
+        rows = Rows(pairs, self._width(source), self._width(target))
         return Update(rows, int(source.sum()), int(target.sum()))
 
-    def deal(self, rows: Rows, rank: int, ranks: int, micro_tokens: int) -> list[Rows]:
-        """One rank's share of an update, in even micro-batches. A row is never split. Packed ones have one shape."""
-        own = rows.pairs[rank::ranks]
-        if not len(own):
+    def micro_batches(self, rows: Rows, rank: int, world_size: int, micro_tokens: int) -> list[Rows]:
+        """One rank's share of an update, in even parts of at most `micro_tokens`. A row is never split."""
+        share = rows.pairs[rank::world_size]
+        if not len(share):
             return []
-        share = _ceil(self.tokens // self.row_length, ranks) if self.row_length else len(own)
-        size = _ceil(share, _ceil(share, max(1, micro_tokens // rows.width)))
-        if self.row_length:
-            own = np.pad(own, ((0, -len(own) % size), (0, 0)), constant_values=NO_PAIR)
-        return [Rows(own[i : i + size], rows.source_width, rows.target_width) for i in range(0, len(own), size)]
+        most_rows = max(1, micro_tokens // rows.width)
+        return [Rows(part, rows.source_width, rows.target_width) for part in self._split(share, most_rows, world_size)]
 
-    def _members(self, rng: np.random.RandomState) -> Iterator[np.ndarray]:
+    def _weighted_corpora(self, rng: np.random.RandomState) -> Iterator[np.ndarray]:
         """An epoch's pairs. A corpus of weight 2.5 comes twice, and a half of it, drawn anew each epoch, once more."""
         first = 0
         for size, weight in self.corpora:
-            own = np.arange(first, first + size)
-            yield own if weight == 1 or not size else np.resize(rng.permutation(own), max(1, round(size * weight)))
+            pairs = np.arange(first, first + size)
+            if weight != 1 and size:
+                pairs = np.resize(rng.permutation(pairs), max(1, round(size * weight)))
+            yield pairs
             first += size
 
-    def _bucketed(self, shuffled: np.ndarray, rng: np.random.RandomState) -> Plan:
-        source, target = self.source[shuffled], self.target[shuffled]
+    @abstractmethod
+    def _arrange(self, shuffled: np.ndarray, rng: np.random.RandomState) -> Plan:
+        """Put an epoch's pairs into rows, and the rows into updates."""
+
+    @abstractmethod
+    def _width(self, lengths: np.ndarray) -> int:
+        """The width of rows that hold sentences of these lengths."""
+
+    @abstractmethod
+    def _split(self, share: np.ndarray, most_rows: int, world_size: int) -> list[np.ndarray]:
+        """Cut a rank's rows into micro-batches."""
+
+
+class BucketedSampler(TokenBudgetSampler):
+    """One pair a row, with pairs of like length in the same update, so that there is little padding."""
+
+    def __init__(
+        self, store: TokenStore, tokens: int, seed: int, weights: Sequence[float] = (), max_pairs: int | None = None
+    ) -> None:
+        super().__init__(store, tokens, seed, weights)
+        self.max_pairs = max_pairs
+
+    def _arrange(self, shuffled: np.ndarray, rng: np.random.RandomState) -> Plan:
+        source, target = self.source_lengths[shuffled], self.target_lengths[shuffled]
         longer = np.maximum(source, target)
         # By the longer side, then by the difference, up and down in turn so that neighbours match on both sides.
-        ranking = np.lexsort((np.where(longer % 2, source - target, target - source), -longer))
-        longer, bounds = longer[ranking], [0]
-        while bounds[-1] < len(longer):
-            size = min(max(1, self.tokens // int(longer[bounds[-1]])), self.sentences or len(longer))
-            bounds.append(min(bounds[-1] + size, len(longer)))
+        difference = np.where(longer % 2, source - target, target - source)
+        ranking = np.lexsort((difference, -longer))
+        longer = longer[ranking]
+        bounds = [0]
+        while (first := bounds[-1]) < len(longer):
+            size = max(1, self.tokens // int(longer[first]))  # an update's first pair is its longest
+            size = min(size, self.max_pairs or size, len(longer) - first)
+            bounds.append(first + size)
         updates = np.stack([bounds[:-1], bounds[1:]], axis=1)
         rng.shuffle(updates[:-1])  # the short one stays last
-        return Plan(shuffled[ranking], np.arange(len(longer) + 1), updates)
+        return Plan(order=shuffled[ranking], row_starts=np.arange(len(longer) + 1), updates=updates)
 
-    def _packed(self, shuffled: np.ndarray, length: int, rng: np.random.RandomState) -> Plan:
-        labels, row_of = np.unique(pack(self.source[shuffled], self.target[shuffled], length), return_inverse=True)
-        row_of = rng.permutation(len(labels))[row_of]
-        row_starts = np.concatenate([[0], np.bincount(row_of).cumsum()])
-        firsts = np.arange(0, len(labels), self.tokens // length)
-        updates = np.stack([firsts, np.append(firsts[1:], len(labels))], axis=1)
-        return Plan(shuffled[np.argsort(row_of, kind="stable")], row_starts, updates)
+    def _width(self, lengths: np.ndarray) -> int:
+        return int(lengths.max())
+
+    def _split(self, share: np.ndarray, most_rows: int, world_size: int) -> list[np.ndarray]:
+        size = _even_size(len(share), most_rows)
+        return [share[first : first + size] for first in range(0, len(share), size)]
+
+
+class PackedSampler(TokenBudgetSampler):
+    """Several pairs a row, end to end. Every micro-batch has the same shape, which a CUDA graph needs."""
+
+    def __init__(
+        self, store: TokenStore, tokens: int, seed: int, weights: Sequence[float] = (), *, row_length: int
+    ) -> None:
+        super().__init__(store, tokens, seed, weights)
+        self.row_length = row_length
+        self.rows_an_update = tokens // row_length
+
+    def _arrange(self, shuffled: np.ndarray, rng: np.random.RandomState) -> Plan:
+        labels = pack(self.source_lengths[shuffled], self.target_lengths[shuffled], self.row_length)
+        distinct, row_of_pair = np.unique(labels, return_inverse=True)
+        row_count = len(distinct)
+        row_of_pair = rng.permutation(row_count)[row_of_pair]  # shuffle the rows
+        row_starts = np.concatenate([[0], np.bincount(row_of_pair).cumsum()])
+        firsts = np.arange(0, row_count, self.rows_an_update)
+        updates = np.stack([firsts, np.append(firsts[1:], row_count)], axis=1)
+        return Plan(order=shuffled[np.argsort(row_of_pair, kind="stable")], row_starts=row_starts, updates=updates)
+
+    def _width(self, lengths: np.ndarray) -> int:
+        return self.row_length
+
+    def _split(self, share: np.ndarray, most_rows: int, world_size: int) -> list[np.ndarray]:
+        size = _even_size(ceil_div(self.rows_an_update, world_size), most_rows)  # as for a full update
+        empty_rows = round_up(len(share), size) - len(share)
+        share = np.pad(share, ((0, empty_rows), (0, 0)), constant_values=NO_PAIR)
+        return np.split(share, len(share) // size)
+
+
+def _even_size(rows: int, most_rows: int) -> int:
+    """The size that cuts `rows` into as few parts as possible, of about equal size."""
+    parts = ceil_div(rows, most_rows)
+    return ceil_div(rows, parts)
 
 
 def packed_row_length(max_length: int) -> int:
     """Room for the longest allowed pair with its start and end tokens, in whole tiles of the attention kernels."""
-    return _ceil(max_length + 2, 64) * 64
+    return round_up(max_length + 2, 64)
 
 
 def pack(source: np.ndarray, target: np.ndarray, length: int) -> np.ndarray:
@@ -140,9 +202,13 @@ def pack(source: np.ndarray, target: np.ndarray, length: int) -> np.ndarray:
     """
     count = len(source)
     size = min(_PACKING_GROUP, count)
-    sides = np.pad(np.stack([source, target]).astype(np.int16), ((0, 0), (0, -count % size))).reshape(2, -1, size)
+    sides = np.stack([source, target]).astype(np.int16)
+    sides = np.pad(sides, ((0, 0), (0, round_up(count, size) - count)))
+    sides = sides.reshape(2, -1, size)  # (side, group, place in the group)
     groups = np.arange(sides.shape[1])
-    room, labels, open_rows = np.full(sides.shape, length, np.int16), np.empty(sides.shape[1:], np.int64), 1
+    room = np.full(sides.shape, length, np.int16)  # (side, group, row)
+    labels = np.empty(sides.shape[1:], np.int64)
+    open_rows = 1
     for place in np.argsort(-sides.max(axis=0), axis=1, kind="stable").T:
         need = sides[:, groups, place]
         row = (room[:, :, :open_rows] >= need[:, :, None]).all(axis=0).argmax(axis=1)
@@ -150,7 +216,3 @@ def pack(source: np.ndarray, target: np.ndarray, length: int) -> np.ndarray:
         labels[groups, place] = groups * size + row
         open_rows = max(open_rows, row.max() + 2)  # the last is always empty, so every pair finds room
     return labels.ravel()[:count]
-
-
-def _ceil(total: int, part: int) -> int:
-    return -(-total // part)

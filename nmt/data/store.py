@@ -10,9 +10,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from nmt.data.corpus import Pair
-from nmt.text.lines import in_groups
-from nmt.text.tokeniser import Tokenisers
+from nmt.corpus.corpus import Pair
+from nmt.runtime.lines import in_groups
+from nmt.text.tokenizer import Tokenizers
 
 _FILES = ("source.tokens", "source.lengths", "target.tokens", "target.lengths")  # little-endian 32-bit integers
 
@@ -26,11 +26,14 @@ class Sentences:
     lengths: Tensor
 
     def to(self, device: torch.device) -> "Sentences":
+        """The same sentences, on a device."""
         return Sentences(self.tokens.to(device), self.starts.to(device), self.lengths.to(device))
 
 
 @dataclass(frozen=True)
 class TokenStore:
+    """An encoded corpus: the tokens of every pair."""
+
     source: Sentences
     target: Sentences
     corpora: tuple[int, ...] = ()  # how many pairs each gave, in order
@@ -39,10 +42,12 @@ class TokenStore:
         return len(self.source.lengths)
 
     def to(self, device: torch.device) -> "TokenStore":
+        """The same store, on a device."""
         return TokenStore(self.source.to(device), self.target.to(device), self.corpora)
 
     @classmethod
     def open(cls, folder: Path, corpora: Iterable[int] = ()) -> "TokenStore":
+        """Map a store's files into memory, without reading them."""
         # Copy-on-write needs no permission to write, and gives torch the writable array that it asks for.
         arrays = [torch.from_numpy(np.memmap(folder / name, "<i4", mode="c")) for name in _FILES]
         source, source_lengths, target, target_lengths = arrays
@@ -54,18 +59,18 @@ class TokenStore:
         )
 
 
-def write_store(folder: Path, pairs: Iterable[Pair], tokenisers: Tokenisers, max_length: int) -> np.ndarray:
+def write_store(folder: Path, pairs: Iterable[Pair], tokenizers: Tokenizers, max_length: int) -> np.ndarray:
     """Encode and store the pairs that have 1 to `max_length` tokens on each side. Returns which of them did."""
     folder.mkdir()
     fitted = []
     with ExitStack() as stack:
         files = [stack.enter_context((folder / name).open("wb")) for name in _FILES]
         for group in in_groups(pairs, 10_000):
-            sources = tokenisers.source.encode([source for source, _ in group])
-            targets = tokenisers.target.encode([target for _, target in group])
+            sources = tokenizers.source.encode([source for source, _ in group])
+            targets = tokenizers.target.encode([target for _, target in group])
             fits = [all(0 < len(side) <= max_length for side in pair) for pair in zip(sources, targets, strict=True)]
-            sources = [tokenisers.frame_source(tokens) for tokens in compress(sources, fits)]
-            targets = [tokenisers.frame_target(tokens) for tokens in compress(targets, fits)]
+            sources = [tokenizers.frame_source(tokens) for tokens in compress(sources, fits)]
+            targets = [tokenizers.frame_target(tokens) for tokens in compress(targets, fits)]
             columns = (chain.from_iterable(sources), map(len, sources), chain.from_iterable(targets), map(len, targets))
             for file, column in zip(files, columns, strict=True):
                 file.write(np.fromiter(column, "<i4").tobytes())

@@ -1,1 +1,1 @@
-"""Beam search with a key-value cache, and the Translator."""
+"""Tokens in, tokens out: the key-value cache, beam search, sampling and scoring."""

@@ -5,16 +5,16 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from nmt.decoding.beam import Beams, BeamSearch
+from nmt.decoding.beam_search import Beams, BeamSearch
 from nmt.model.transformer import Transformer
-from nmt.text.tokeniser import Tokeniser
+from nmt.text.tokenizer import Tokenizer
 
 
 class Sampling(BeamSearch):
     """A beam of one, which at each step may take only one piece, drawn from the `top` likeliest."""
 
     def __init__(
-        self, models: Sequence[Transformer], target: Tokeniser, top: int, length_penalty: float, seed: int
+        self, models: Sequence[Transformer], target: Tokenizer, top: int, length_penalty: float, seed: int
     ) -> None:
         super().__init__(models, target, 1, length_penalty)
         self.top, self.generator = min(top, target.size), torch.Generator(self.device).manual_seed(seed)

@@ -1,4 +1,4 @@
-"""BLEU and chrF++ from sacreBLEU, on normalised text."""
+"""BLEU and chrF++ from sacreBLEU, on normalized text."""
 
 import random
 from collections.abc import Sequence
@@ -7,18 +7,20 @@ from typing import Any, TypeVar
 from sacrebleu.metrics import BLEU, CHRF
 
 from nmt.checkpoints.info import Scores
-from nmt.text.normalise import normalise
+from nmt.text.normalize import normalize
 
 T = TypeVar("T")
 
 
 def metrics(tokenize: str) -> dict[str, Any]:
+    """sacreBLEU's BLEU and chrF++, by the names that their scores have."""
     return {"bleu": BLEU(tokenize=tokenize, force=True), "chrf": CHRF(word_order=2)}
 
 
 def score(translations: Sequence[str], references: Sequence[str], tokenize: str) -> Scores:
+    """Corpus BLEU and chrF++, after both sides are normalized as training text is."""
     # sacreBLEU itself scores lists of unequal length without complaint.
-    pairs = [(normalise(mine), normalise(theirs)) for mine, theirs in zip(translations, references, strict=True)]
+    pairs = [(normalize(mine), normalize(theirs)) for mine, theirs in zip(translations, references, strict=True)]
     hypotheses, streams = [mine for mine, _ in pairs], [[theirs for _, theirs in pairs]]
     bleu, chrf = metrics(tokenize).values()
     return Scores(

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from nmt.evaluation.scores import metrics
-from nmt.text.normalise import normalise
+from nmt.runtime.compat import score_of_statistics, sentence_statistics
+from nmt.text.normalize import normalize
 
 RESAMPLES = 1000
 Interval = tuple[float, float]  # holds 95% of the resampled values
@@ -15,6 +16,8 @@ Interval = tuple[float, float]  # holds 95% of the resampled values
 
 @dataclass(frozen=True)
 class Comparison:
+    """Two systems' scores by one metric, and whether the difference is more than chance."""
+
     first: float
     second: float
     gain: float  # the second's, over the first
@@ -23,6 +26,7 @@ class Comparison:
 
 
 def intervals(translations: Sequence[str], references: Sequence[str], tokenize: str) -> dict[str, Interval]:
+    """Each metric's 95% bootstrap interval."""
     return {name: _middle(_resampled(one, translations, references)[1]) for name, one in metrics(tokenize).items()}
 
 
@@ -41,12 +45,10 @@ def compare(
 
 def _resampled(metric: Any, translations: Sequence[str], references: Sequence[str]) -> tuple[float, np.ndarray]:
     """The score of the set, and of each resample. The resamples depend on the set's size alone."""
-    counts = np.array(
-        metric._extract_corpus_statistics([*map(normalise, translations)], [[*map(normalise, references)]])
-    )
+    counts = np.array(sentence_statistics(metric, [*map(normalize, translations)], [*map(normalize, references)]))
     rng = np.random.RandomState(0)
     sums = (counts[rng.randint(len(counts), size=len(counts))].sum(axis=0) for _ in range(RESAMPLES))
-    scores = [metric._compute_score_from_stats(total.tolist()).score for total in (counts.sum(axis=0), *sums)]
+    scores = [score_of_statistics(metric, total.tolist()) for total in (counts.sum(axis=0), *sums)]
     return scores[0], np.array(scores[1:])
 
 

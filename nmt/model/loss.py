@@ -4,16 +4,25 @@ Logits are the largest tensor in training: 8,192 tokens by 28,000 pieces is 0.9 
 `softmax - target`, so each chunk is turned into gradients for the states and the weight at once, and then forgotten.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from nmt.model.kernels import linear
+from nmt.model.cpu_kernels import linear
+from nmt.runtime.arithmetic import ceil_div, round_up
 
 _CHUNK_LOGITS = {"cpu": 2**23, "cuda": 2**26}
 _HEADROOM = 16  # a chunk's weight gradient is made this much smaller, to stay far below fp16's limit
+
+
+class LossSums(NamedTuple):
+    """Sums over real target tokens. Only `loss` has a gradient."""
+
+    loss: Tensor  # label-smoothed cross-entropy, which training minimizes
+    unsmoothed: Tensor  # plain cross-entropy
+    correct: Tensor  # how many tokens were the model's first choice
 
 
 def smoothed_loss(
@@ -24,21 +33,22 @@ def smoothed_loss(
     smoothing: float,
     chunk: int | None = None,
     rdrop: float = 0.0,
-) -> Tensor:
-    """Sums over the real tokens: (smoothed loss, unsmoothed loss, correct predictions). Only the first has a gradient.
+) -> LossSums:
+    """The loss of predicting `labels` from the logits `states @ weight.T`, summed where `real` is true.
 
     states: (tokens, width); weight: (vocabulary, width); labels and real: (tokens,). With `rdrop`, each token comes
     twice in a row, under different dropout, and the smoothed loss adds `rdrop` times both KL divergences between them.
     """
     device = "cpu" if states.is_cpu else "cuda"
     if chunk is None:
-        chunks = -(-len(states) * len(weight) // _CHUNK_LOGITS[device])
-        chunk = -(-len(states) // (8 * chunks)) * 8
+        chunks = ceil_div(len(states) * len(weight), _CHUNK_LOGITS[device])
+        chunk = round_up(ceil_div(len(states), chunks), 8)
     if torch.is_autocast_enabled(device):  # cast once here: within the loss, each type is chosen by hand
         half = torch.get_autocast_dtype(device)
         with torch.autocast(device, enabled=False):
             return smoothed_loss(states.to(half), weight.to(half), labels, real, smoothing, chunk, rdrop)
-    return _ChunkedLoss.apply(states, weight, labels, real, smoothing, rdrop, chunk, torch.is_grad_enabled())
+    sums = _ChunkedLoss.apply(states, weight, labels, real, smoothing, rdrop, chunk, torch.is_grad_enabled())
+    return LossSums(*sums)
 
 
 class _ChunkedLoss(torch.autograd.Function):
@@ -54,9 +64,11 @@ class _ChunkedLoss(torch.autograd.Function):
         chunk: int,
         learn: bool,
     ) -> Tensor:
-        vocabulary, wide = len(weight), torch.promote_types(states.dtype, torch.float32)
+        vocabulary = len(weight)
+        wide = torch.promote_types(states.dtype, torch.float32)
         # Tensor cores need every side of a product to be a multiple of 8.
-        aligned = F.pad(weight, (0, 0, 0, -vocabulary % 8)) if vocabulary % 8 else weight
+        extra_rows = round_up(vocabulary, 8) - vocabulary
+        aligned = F.pad(weight, (0, 0, 0, extra_rows)) if extra_rows else weight
         states = states * real[:, None]
         scores, grad_states, divergences = [], [], []
         grad_weight = states.new_zeros(aligned.T.shape if learn else 0, dtype=wide)
@@ -73,13 +85,13 @@ class _ChunkedLoss(torch.autograd.Function):
                 grad_states.append(linear(errors, aligned.T))
                 grad_weight.add_(linear((x / _HEADROOM).T, errors.T), alpha=_HEADROOM)
 
-        # The best piece's probability is at least 1 / vocabulary, so it gives the normaliser without underflow.
+        # The best piece's probability is at least 1 / vocabulary, so it gives the normalizer without underflow.
         gold_logit, best_logit, best_probability = torch.cat(scores, dim=1).to(wide)
-        normaliser = best_logit - best_probability.log()
+        normalizer = best_logit - best_probability.log()
         # Smoothing's uniform part needs no pass over the logits: their mean is the logit of the mean weight.
         mean_weight = weight.mean(dim=0, dtype=wide)
-        unsmoothed = normaliser - gold_logit
-        loss = (1 - smoothing) * unsmoothed + smoothing * (normaliser - (states * mean_weight).sum(dim=1))
+        unsmoothed = normalizer - gold_logit
+        loss = (1 - smoothing) * unsmoothed + smoothing * (normalizer - (states * mean_weight).sum(dim=1))
         if rdrop:
             loss[::2] += rdrop * torch.cat(divergences)
         if learn:
@@ -88,11 +100,13 @@ class _ChunkedLoss(torch.autograd.Function):
                 (torch.cat(grad_states) - smoothing * mean_weight) * real[:, None],
                 grad_weight.T[:vocabulary].sub_(states.sum(dim=0, dtype=wide), alpha=smoothing / vocabulary),
             )
-        return (torch.stack([loss, unsmoothed, (gold_logit == best_logit).to(wide)]) * real).sum(dim=1)
+        correct = (gold_logit == best_logit).to(wide)
+        return (torch.stack(LossSums(loss, unsmoothed, correct)) * real).sum(dim=1)
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-        grad_states, grad_weight = ((saved * grad[0]).to(ctx.dtype) for saved in ctx.saved_tensors)
+        grad_loss = LossSums(*grad).loss
+        grad_states, grad_weight = ((saved * grad_loss).to(ctx.dtype) for saved in ctx.saved_tensors)
         return grad_states, grad_weight, None, None, None, None, None, None
 
 
@@ -107,7 +121,7 @@ def _best(logits: Tensor, probabilities: Tensor) -> tuple[Tensor, Tensor]:
 def _add_disagreement(logits: Tensor, probabilities: Tensor, vocabulary: int, weight: float) -> Tensor:
     """R-Drop (Liang et al., 2021). Returns KL(p|q) + KL(q|p), and adds its weighted gradient to the probabilities.
 
-    With d the difference of the two rows of logits, the normalisers cancel and the sum is E_p[d] - E_q[d]. Its gradient
+    With d the difference of the two rows of logits, the normalizers cancel and the sum is E_p[d] - E_q[d]. Its gradient
     is p - q + p (d - E_p[d]) for p's logits, and q - p - q (d - E_q[d]) for q's.
     """
     p, q = probabilities[::2], probabilities[1::2]

@@ -11,16 +11,18 @@ import matplotlib
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
-from nmt.reporting.runs import Run
+from nmt.runs.reader import Run
 
-# Okabe and Ito's, which stay apart for colour-blind readers.
-COLOURS = "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000"
+# Okabe and Ito's, which stay apart for color-blind readers.
+COLORS = "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000"
 _STYLE: Any = {"svg.fonttype": "none", "text.parse_math": False, "axes.spines.top": False, "axes.spines.right": False}
 _MOST_POINTS = 1000
 
 
 @dataclass(frozen=True)
 class Chart:
+    """One of the report's charts."""
+
     name: str
     title: str
     train: str | None  # keys of metrics.jsonl
@@ -49,6 +51,7 @@ def as_svg(runs: list[Run]) -> Iterator[tuple[Chart, str]]:
 
 
 def save_images(runs: list[Run], folder: Path) -> None:
+    """Write each chart as PNG and as SVG."""
     folder.mkdir(parents=True, exist_ok=True)
     with matplotlib.rc_context(_STYLE):
         for chart in CHARTS:
@@ -63,25 +66,26 @@ def save_images(runs: list[Run], folder: Path) -> None:
 
 
 def draw(chart: Chart, runs: list[Run]) -> Figure:
+    """One chart, with the curves of every run."""
     figure = Figure(figsize=(4.2, 2.8), layout="constrained")
     axes = figure.add_subplot(xlabel="update")
     axes.grid(alpha=0.25)
     axes.xaxis.set_major_formatter(EngFormatter(sep=""))
-    for run, colour in zip(runs, cycle(COLOURS)):
+    for run, color in zip(runs, cycle(COLORS)):
         if chart.train:
             steps, values = run.curve(chart.train)
             every, faint = 1 + len(steps) // _MOST_POINTS, 0.45 if chart.dev else 1
             line, label = "." if len(steps) == 1 else "-", f"{run.name}, training"
-            axes.plot(steps[::every], values[::every], line, color=colour, lw=1.2, alpha=faint, label=label)
+            axes.plot(steps[::every], values[::every], line, color=color, lw=1.2, alpha=faint, label=label)
         if not chart.dev:
             continue
-        axes.plot(*run.curve(chart.dev), ".-", color=colour, lw=1.8, label=f"{run.name}, dev")
+        axes.plot(*run.curve(chart.dev), ".-", color=color, lw=1.8, label=f"{run.name}, dev")
         if (best := run.best) and best.get(chart.dev) is not None:
             place = best["step"], best[chart.dev]
-            axes.plot(*place, "*", color=colour, ms=14, mec="white", zorder=3, label="best checkpoint")
+            axes.plot(*place, "*", color=color, ms=14, mec="white", zorder=3, label="best checkpoint")
         if average := run.summary.get("average"):
             score, ends = average[chart.dev.removeprefix("dev/")], [average["steps"][0], average["steps"][-1]]
-            axes.plot(ends, [score] * 2, "D:", color=colour, mfc="white", ms=5, label="averaged checkpoints")
+            axes.plot(ends, [score] * 2, "D:", color=color, mfc="white", ms=5, label="averaged checkpoints")
     if not chart.dev:
         axes.set_ylim(bottom=0)
     return figure

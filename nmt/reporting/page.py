@@ -6,25 +6,26 @@ from typing import Any
 
 from jinja2 import Environment, StrictUndefined
 
-from nmt.data.report import FILTERS
-from nmt.reporting.curves import COLOURS, as_svg
-from nmt.reporting.runs import Run
-from nmt.reporting.sentences import analyse, progress
+from nmt.corpus.report import FILTERS
+from nmt.reporting.curves import COLORS, as_svg
+from nmt.reporting.sentences import analyze, progress
+from nmt.runs.reader import Run
 
 
 def render(runs: list[Run]) -> str:
+    """The report's HTML."""
     environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
     environment.filters["count"] = "{:,}".format
     template = environment.from_string(files(__package__).joinpath("report.html").read_text(encoding="utf-8"))
     settings = {key: [_shown(run.settings.get(key)) for run in runs] for key in runs[0].settings}
     return template.render(
         runs=runs,
-        colours=COLOURS,
+        colors=COLORS,
         charts=list(as_svg(runs)),
         settings=settings,
         differences={key: values for key, values in settings.items() if len(set(values)) > 1 and key != "run.dir"},
         filters=FILTERS,
-        analyse=analyse,
+        analyze=analyze,
         progress=progress,
     )
 

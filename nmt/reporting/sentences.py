@@ -9,13 +9,13 @@ import torch
 from nmt.checkpoints.folder import SavedModel
 from nmt.checkpoints.info import Scores
 from nmt.checkpoints.retention import find_model
-from nmt.decoding.engine import Engine
-from nmt.decoding.forced import AttentionMap, attention_map
-from nmt.errors import UserError
 from nmt.evaluation.scores import metrics, sample, score
-from nmt.messages import log
-from nmt.reporting.runs import Run
-from nmt.training.records import Sentence
+from nmt.runs.logs import Sentence
+from nmt.runs.reader import Run
+from nmt.runtime.errors import UserError
+from nmt.runtime.logging import log
+from nmt.translation.engine import Engine
+from nmt.translation.scoring import AttentionMap, attention_map
 
 _LENGTHS = {5: "1 to 5", 10: "6 to 10", 15: "11 to 15", 20: "16 to 20", 30: "21 to 30", 50: "31 to 50"}  # source words
 _WORST, _MAP_WORDS, _MAP_BYTES, _VALIDATIONS = 10, 10, 800, 6
@@ -23,12 +23,15 @@ _WORST, _MAP_WORDS, _MAP_BYTES, _VALIDATIONS = 10, 10, 800, 6
 
 @dataclass(frozen=True)
 class Analysis:
+    """What a run's latest translations show."""
+
     by_length: dict[str, Scores]
     worst: list[tuple[float, Sentence]]  # with each one's chrF++
     attention: AttentionMap | None
 
 
-def analyse(run: Run) -> Analysis | None:
+def analyze(run: Run) -> Analysis | None:
+    """Study a run's latest translations, if it has any."""
     sentences = [one for one in run.translations.sentences if one.source and one.reference] if run.translations else []
     if not sentences:
         return None

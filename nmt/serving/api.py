@@ -11,14 +11,16 @@ from pydantic import BaseModel, ValidationError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from nmt.decoding.engine import Engine, Options, Translation
 from nmt.serving.batcher import MOST_WAITING, Batcher, Overloaded
 from nmt.text.languages import base_code, language_name
+from nmt.translation.engine import Engine, Options, Translation
 
 MOST_BYTES, MOST_CHARACTERS, MOST_LINES = 1_000_000, 20_000, 1000  # in one request
 
 
 class Query(BaseModel):
+    """The fields of a request to LibreTranslate's /translate."""
+
     q: str | list[str]
     source: str = "auto"
     target: str
@@ -27,6 +29,7 @@ class Query(BaseModel):
 
 
 def make_app(engine: Engine) -> FastAPI:
+    """The page and the API, for one engine."""
     app, batcher, source = FastAPI(openapi_url=None), Batcher(engine), base_code(engine.info.source_lang)
     page = files(__package__).joinpath("page.html").read_text(encoding="utf-8")
     tags: dict[str, str] = {}  # for each target language; no tag is preferred, and then the first in the recipe
@@ -42,7 +45,7 @@ def make_app(engine: Engine) -> FastAPI:
     @app.api_route("/languages", methods=["GET", "POST"])
     async def languages() -> list[dict[str, Any]]:
         targets = {code: [*tags] if code == source else [] for code in (source, *tags)}
-        return [{"code": code, "name": language_name(code), "targets": own} for code, own in targets.items()]
+        return [{"code": code, "name": language_name(code), "targets": values} for code, values in targets.items()]
 
     @app.post("/translate")
     async def translate(request: Request) -> JSONResponse:
@@ -63,7 +66,9 @@ def make_app(engine: Engine) -> FastAPI:
         columns = {key: [answer[key] for answer in answers] for key in keys}
         if query.source == "auto":  # nothing is detected: a model has one source language
             columns["detectedLanguage"] = [{"language": source, "confidence": 0}] * len(texts)
-        return JSONResponse({key: own[0] for key, own in columns.items()} if isinstance(query.q, str) else columns)
+        return JSONResponse(
+            {key: values[0] for key, values in columns.items()} if isinstance(query.q, str) else columns
+        )
 
     @app.exception_handler(HTTPException)
     async def refuse(_: Request, error: HTTPException) -> JSONResponse:
@@ -102,7 +107,9 @@ async def _read(request: Request) -> Query:
 def _answer(lines: list[Translation]) -> dict[str, Any]:
     """The n-th alternative of a text has the n-th of each line, or its last."""
     choices = [[one.text for one in line.candidates] or [""] for line in lines]
-    best, *others = ("\n".join(own[min(n, len(own) - 1)] for own in choices) for n in range(max(map(len, choices))))
+    best, *others = (
+        "\n".join(values[min(n, len(values) - 1)] for values in choices) for n in range(max(map(len, choices)))
+    )
     place = "line {}: " if len(lines) > 1 else ""
     warnings = [place.format(number) + warning for number, line in enumerate(lines, 1) for warning in line.warnings()]
     return {"translatedText": best, "alternatives": others, "warnings": warnings}

@@ -4,7 +4,7 @@ import asyncio
 from dataclasses import dataclass
 from itertools import islice
 
-from nmt.decoding.engine import Engine, Options, Translation
+from nmt.translation.engine import Engine, Options, Translation
 
 MOST_WAITING = 64  # requests
 _GATHER_SECONDS = 0.002  # after an answer, the clients that it freed are about to ask again
@@ -29,6 +29,7 @@ class Batcher:
         self._worker: asyncio.Task[None] | None = None
 
     async def translate(self, lines: list[str], options: Options) -> list[Translation]:
+        """Translate these lines in a batch with whichever others are waiting."""
         if len(self._waiting) >= MOST_WAITING:
             raise Overloaded
         job = _Job(lines, options, asyncio.get_running_loop().create_future())

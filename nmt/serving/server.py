@@ -4,13 +4,14 @@ import socket
 
 import uvicorn
 
-from nmt.decoding.engine import Engine
-from nmt.errors import UserError
-from nmt.messages import log
+from nmt.runtime.errors import UserError
+from nmt.runtime.logging import log
 from nmt.serving.api import make_app
+from nmt.translation.engine import Engine
 
 
 def listen(host: str, port: int) -> socket.socket:
+    """Take the port, before the time is spent on loading a model."""
     try:
         listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:
@@ -22,6 +23,7 @@ def listen(host: str, port: int) -> socket.socket:
 
 
 def serve(engine: Engine, listener: socket.socket) -> None:
+    """Answer requests until the process is stopped."""
     host, port = listener.getsockname()[:2]
     log.info(f"Serving on http://{f'[{host}]' if ':' in host else host}:{port}; Ctrl-C stops it")
     uvicorn.Server(uvicorn.Config(make_app(engine), log_level="warning", timeout_graceful_shutdown=5)).run([listener])

@@ -1,1 +1,1 @@
-"""Normalisation, tokenisers and sentence splitting."""
+"""Normalization, tokenizers, sentence splitting and languages."""

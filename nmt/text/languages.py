@@ -12,13 +12,15 @@ _MIXED_SCRIPTS = {"Hans": ["Han"], "Hant": ["Han"], "Jpan": ["Han", "Hira", "Kan
 
 @dataclass(frozen=True)
 class Script:
-    own: regex.Pattern  # a run of its letters
+    """The letters that a language is written in."""
+
+    native: regex.Pattern  # a run of its letters
     foreign: regex.Pattern  # a run of any other script's
 
     def share(self, text: str) -> float | None:
         """Of the text's letters, those in this script; None if it has no letters."""
-        own, foreign = (sum(map(len, pattern.findall(text))) for pattern in (self.own, self.foreign))
-        return own / (own + foreign) if own + foreign else None
+        native, foreign = (sum(map(len, pattern.findall(text))) for pattern in (self.native, self.foreign))
+        return native / (native + foreign) if native + foreign else None
 
 
 @cache
@@ -35,13 +37,14 @@ def script_of(code: str) -> Script | None:
     name = next((part.title() for part in parts if len(part) == 4), "none")
     letters = "".join(rf"\p{{Script_Extensions={script}}}" for script in _MIXED_SCRIPTS.get(name, [name]))
     try:
-        own, foreign = rf"[[\p{{L}}\p{{M}}]&&[{letters}]]+", rf"[\p{{L}}--[{letters}\p{{Common}}]]+"
-        return Script(regex.compile(own, regex.V1), regex.compile(foreign, regex.V1))
+        native, foreign = rf"[[\p{{L}}\p{{M}}]&&[{letters}]]+", rf"[\p{{L}}--[{letters}\p{{Common}}]]+"
+        return Script(regex.compile(native, regex.V1), regex.compile(foreign, regex.V1))
     except regex.error:  # a code of the user's own making
         return None
 
 
 def language_name(code: str) -> str:
+    """The language's English name, or its code if it has none."""
     return Locale("en").languages.get(base_code(code), code)
 
 

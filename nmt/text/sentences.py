@@ -6,7 +6,7 @@ _TITLES = ("डॉ.", "डा.", "प्रो.", "प्रा.", "श्री
 
 
 def split_sentences(line: str, language: str) -> list[str]:
-    """Split normalised text. Nothing is lost but the spaces between sentences."""
+    """Split normalized text. Nothing is lost but the spaces between sentences."""
     sentences: list[str] = []
     for piece in segment(language, line):
         if sentences and sentences[-1].rstrip().rpartition(" ")[2] in _TITLES:

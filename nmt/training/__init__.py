@@ -1,1 +1,1 @@
-"""The loop and its parts."""
+"""Training. run.py goes from start to end, trainer.py is the loop, and the other modules are its parts."""

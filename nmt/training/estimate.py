@@ -8,17 +8,12 @@ import psutil
 import torch
 
 from nmt.config import Config, parse_duration
-from nmt.devices import set_up_cpu
-from nmt.training.feed import Feed, Position
-from nmt.training.hardware import find_hardware
-from nmt.training.origin import find_origin
-from nmt.training.run_folder import disk_needs
-from nmt.training.schedule import learning_rate
-from nmt.training.start import announce, choose_once, new_model
-from nmt.training.state import Progress
-from nmt.training.step import Step
-from nmt.training.stopping import Stopper
-from nmt.training.team import Team
+from nmt.runs.folder import disk_needs
+from nmt.training.announce import announce
+from nmt.training.interrupts import InterruptWatcher
+from nmt.training.run import connect
+from nmt.training.setup import build_trainer, choose_automatic_settings, new_model, read_inputs
+from nmt.training.trainer import Trainer
 
 _UNTIMED_UPDATES = 2  # the first ones allocate memory and capture graphs
 _ROUND = 3  # updates between two looks at the clock
@@ -40,52 +35,53 @@ class Estimate:
 
 
 def estimate(config: Config) -> Estimate:
-    """Prepares the data as training would, and writes nothing else."""
+    """Time a new run's first updates. This prepares the data as training would, and writes nothing else."""
+    watcher = InterruptWatcher(max_time=None, started=0)
     with tempfile.TemporaryDirectory() as empty:
         fresh = config.updated({"run.dir": empty, "run.resume_from": None, "run.max_time": None})
-        origin = find_origin(fresh, Stopper(None, 0))
-    with Team(find_hardware(config.train), wandb=False) as team:
-        set_up_cpu(config.run.threads)
-        config = choose_once(origin.config, origin.data, team.hardware)
-        feed = Feed(config, origin.data.train, team.hardware.device, Position())
-        step = Step(new_model(origin), config, feed, team)
-        announce(config, origin.data, step, Progress())
-        updates, tokens, seconds = _time_updates(step)
-        on_gpu = team.hardware.device.type == "cuda"
+        inputs = read_inputs(fresh, watcher)
+    data = inputs.data
+    with connect(config, wandb=False) as distributed:
+        config = choose_automatic_settings(inputs.config, data, distributed.hardware)
+        trainer = build_trainer(new_model(inputs), inputs.parent, config, data, watcher, distributed)
+        announce(config, data, trainer)
+        updates, tokens, seconds = _time_updates(trainer)
+        on_gpu = distributed.hardware.device.type == "cuda"
         return Estimate(
             timed_updates=updates,
             update_seconds=seconds / updates,
             tokens_per_second=tokens / seconds,
-            epoch_seconds=feed.updates_an_epoch * seconds / updates,
-            run_seconds=_run_seconds(config, feed.last_update, seconds / updates),
+            epoch_seconds=trainer.loader.updates_an_epoch * seconds / updates,
+            run_seconds=_run_seconds(config, trainer.limits.last_update, seconds / updates),
             memory_bytes=torch.cuda.max_memory_reserved() if on_gpu else psutil.Process().memory_info().rss,
-            run_bytes=disk_needs(config, step.weights.count).total,
-            prepared_bytes=sum(file.stat().st_size for file in origin.data.folder.rglob("*") if file.is_file()),
+            run_bytes=disk_needs(config, trainer.optimizer.weights.count).total,
+            prepared_bytes=sum(file.stat().st_size for file in data.folder.rglob("*") if file.is_file()),
         )
 
 
-def _time_updates(step: Step) -> tuple[int, int, float]:
+def _time_updates(trainer: Trainer) -> tuple[int, int, float]:
     """Returns the updates that were timed, their target tokens and their seconds."""
-    _train(step, _UNTIMED_UPDATES)
-    began, updates, tokens = time.monotonic(), 0, 0
+    _train(trainer, _UNTIMED_UPDATES)
+    began = time.monotonic()
+    updates = tokens = 0
     while True:
-        tokens += _train(step, _ROUND)
+        tokens += _train(trainer, _ROUND)
         updates += _ROUND
         seconds = time.monotonic() - began
-        (enough,) = step.team.any(updates >= _MOST_UPDATES or seconds >= _MOST_SECONDS)
+        (enough,) = trainer.distributed.any(updates >= _MOST_UPDATES or seconds >= _MOST_SECONDS)
         if enough:
             return updates, tokens, seconds
 
 
-def _train(step: Step, updates: int) -> int:
+def _train(trainer: Trainer, updates: int) -> int:
     """Returns the target tokens, once the device has finished with them."""
-    rate = learning_rate(1, step.config.schedule, step.config.model.width)
+    learning_rate = trainer.scheduler.learning_rate(1)
     tokens = 0
-    for number in range(1, updates + 1):
-        update = step.feed.next()
-        step(update, number, rate)
+    for step in range(1, updates + 1):
+        update = trainer.loader.next_update()
+        trainer.updater.run(update, step, learning_rate)
         tokens += update.target_tokens
-    if step.hardware.device.type == "cuda":
+    if trainer.loader.device.type == "cuda":
         torch.cuda.synchronize()
     return tokens
 

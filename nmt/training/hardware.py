@@ -7,15 +7,16 @@ from dataclasses import dataclass
 import torch
 
 from nmt.config import TrainSettings
-from nmt.devices import best_device
-from nmt.messages import log
-from nmt.model.kernels import CPU_TRAITS
+from nmt.runtime.devices import best_device, cpu_traits
+from nmt.runtime.logging import log
 
 _DTYPES = {"fp32": torch.float32, "fp16": torch.float16, "bf16": torch.bfloat16}
 
 
 @dataclass(frozen=True)
 class Hardware:
+    """The device that this process trains on, and what it can do."""
+
     device: torch.device
     name: str
     precision: str
@@ -24,13 +25,15 @@ class Hardware:
 
     @property
     def dtype(self) -> torch.dtype:
+        """The type that the model computes in."""
         return _DTYPES[self.precision]
 
 
 def find_hardware(settings: TrainSettings) -> Hardware:
+    """This process's GPU or the CPU, with the precision nearest to the one that is asked for."""
     device = torch.device("cpu") if os.environ.get("ACCELERATE_USE_CPU", "").lower() == "true" else best_device()
     if device.type == "cpu":
-        precision = cpu_precision(settings.precision, native_bf16=b"avx512_bf16" in CPU_TRAITS)
+        precision = cpu_precision(settings.precision, native_bf16="avx512_bf16" in cpu_traits())
         return Hardware(device, f"CPU ({platform.machine()})", precision, modern=False, graphs=False)
     modern = torch.cuda.get_device_capability(device) >= (8, 0)  # is_bf16_supported() also counts slow emulation
     precision = gpu_precision(settings.precision, modern)
@@ -38,6 +41,7 @@ def find_hardware(settings: TrainSettings) -> Hardware:
 
 
 def cpu_precision(wanted: str, native_bf16: bool) -> str:
+    """A CPU trains in fp32, unless bf16 is asked for and it has instructions for that."""
     if wanted == "bf16" and native_bf16:
         return wanted
     if wanted in ("fp16", "bf16"):
@@ -46,6 +50,9 @@ def cpu_precision(wanted: str, native_bf16: bool) -> str:
 
 
 def gpu_precision(wanted: str, modern: bool) -> str:
+    """Unless told otherwise, a GPU trains in bf16 if it can, and else in fp16, as a T4 does."""
     if wanted == "bf16" and not modern:
         log.warning("this GPU has no native bf16; using fp16")
-    return wanted if wanted in ("fp32", "fp16") else "bf16" if modern else "fp16"
+    if wanted in ("fp32", "fp16"):
+        return wanted
+    return "bf16" if modern else "fp16"

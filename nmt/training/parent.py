@@ -1,4 +1,4 @@
-"""Starting from a trained model: fine-tuning keeps its tokenisers, and transfer trains new ones."""
+"""Starting from a trained model: fine-tuning keeps its tokenizers, and transfer trains new ones."""
 
 from pathlib import Path
 
@@ -7,13 +7,14 @@ import torch
 from nmt.checkpoints.folder import SavedModel
 from nmt.checkpoints.retention import find_model
 from nmt.config import LAYER_SETTINGS, Config
-from nmt.errors import UserError
-from nmt.messages import log
 from nmt.model.transformer import Transformer
-from nmt.text.tokeniser import Tokeniser, Tokenisers
+from nmt.runtime.errors import UserError
+from nmt.runtime.logging import log
+from nmt.text.tokenizer import Tokenizer, Tokenizers
 
 
 def read_parent(config: Config) -> SavedModel | None:
+    """The model that `run.init_from` or `run.transfer_from` names, if it has the layers that this run asks for."""
     run = config.run
     if not (path := run.init_from or run.transfer_from):
         return None
@@ -27,24 +28,24 @@ def read_parent(config: Config) -> SavedModel | None:
 
 
 @torch.no_grad()
-def inherit(model: Transformer, tokenisers: Tokenisers, parent: SavedModel) -> None:
+def inherit(model: Transformer, tokenizers: Tokenizers, parent: SavedModel) -> None:
     """Copy every layer, and the embeddings of the pieces that both vocabularies have."""
     theirs = parent.build()
     tables = dict(theirs.named_parameters(recurse=False))
     model.load_state_dict({name: value for name, value in parent.weights.items() if name not in tables}, strict=False)
-    source, their_source = _shared(tokenisers.source, parent.tokenisers.source)
-    target, their_target = _shared(tokenisers.target, parent.tokenisers.target)
+    source, their_source = _shared(tokenizers.source, parent.tokenizers.source)
+    target, their_target = _shared(tokenizers.target, parent.tokenizers.target)
     model.source_table[source] = theirs.source_table[their_source]
     model.embedding[target] = theirs.embedding[their_target]
     model.output_table[target] = theirs.output_table[their_target]
     log.info(
-        f"The parent model gives its layers, {len(source):,} of {tokenisers.source.size:,} source pieces "
-        f"and {len(target):,} of {tokenisers.target.size:,} target pieces"
+        f"The parent model gives its layers, {len(source):,} of {tokenizers.source.size:,} source pieces "
+        f"and {len(target):,} of {tokenizers.target.size:,} target pieces"
     )
 
 
-def _shared(own: Tokeniser, other: Tokeniser) -> tuple[list[int], list[int]]:
+def _shared(tokenizer: Tokenizer, other: Tokenizer) -> tuple[list[int], list[int]]:
     """The ids, in each, of the pieces that both have."""
     ids = {piece: index for index, piece in enumerate(other.pieces())}
-    pairs = {index: ids[piece] for index, piece in enumerate(own.pieces()) if piece in ids}
+    pairs = {index: ids[piece] for index, piece in enumerate(tokenizer.pieces()) if piece in ids}
     return list(pairs), list(pairs.values())

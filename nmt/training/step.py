@@ -1,159 +1,111 @@
-"""One update: the gradient, by the plain step or the fast one, and then the optimiser's step."""
+"""Two ways from an update's micro-batches to its gradient: the plain step, and the fast one that must equal it."""
 
-from collections import deque
-from collections.abc import Callable
-from typing import TypeVar
-
-import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
-from nmt.config import Config
+from nmt.config import TrainSettings
 from nmt.data.batch import Batch
-from nmt.data.samplers import Rows, Update, packed_row_length
-from nmt.devices import release_free_memory, seed_device
-from nmt.errors import UserError
-from nmt.messages import log
-from nmt.model.transformer import Transformer
-from nmt.training.fast_step import FastStep
-from nmt.training.feed import Feed
-from nmt.training.memory import is_out_of_memory, tokens_that_fit
-from nmt.training.optimiser import Optimiser
-from nmt.training.plain_step import PlainStep
-from nmt.training.replay import Replay
-from nmt.training.step_check import find_fault
-from nmt.training.team import Team
-from nmt.training.weights import Weights
-
-T = TypeVar("T")
-_UPDATES_AHEAD = 4  # the host may queue this many: the GPU never idles, and a stop takes effect soon
-_WORTH_COMPILING = 20_000  # updates
-_RELEASE_EVERY = 50  # updates; the next one must fault its memory in again
+from nmt.model.loss import LossSums
+from nmt.training.cuda_graph import CudaGraph
+from nmt.training.distributed import Distributed
+from nmt.training.optim.flat_parameters import FlatParameters
+from nmt.training.optim.loss_scaling import LossScaler
 
 
-class Step:
-    """Chooses between the plain step and the fast one, and gives way when memory or a compiler fails."""
+class PlainStep:
+    """The textbook way: autocast, `accelerator.backward`, and DDP's all-reduce during the last backward pass."""
 
-    def __init__(self, model: Transformer, config: Config, feed: Feed, team: Team) -> None:
-        hardware = team.hardware
-        self.config, self.feed, self.team, self.hardware = config, feed, team, hardware
-        self.model = model.to(hardware.device).train()
-        self.weights = Weights(self.model)
-        scaler = team.accelerator.scaler
-        self.optimiser = Optimiser(self.weights, config.optimizer, config.train.clip_norm, scaler, hardware.dtype)
-        # Since the meter last took them: this rank's loss, unsmoothed loss and correct tokens; norms and skips.
-        self.sums = self.weights.values.new_zeros(5, dtype=torch.float64)
-        self._queued: deque[torch.cuda.Event] = deque()
+    def __init__(
+        self, model: nn.Module, weights: FlatParameters, settings: TrainSettings, distributed: Distributed
+    ) -> None:
+        self.model = model
+        self.weights = weights
+        self.settings = settings
+        self.distributed = distributed
+        self.hardware = distributed.hardware
+        self.in_all_reduce = False  # whether the other ranks are waiting for this backward pass
+        # Each parameter's `grad` is a view into the flat gradient, which is where the optimizer looks.
+        for name, gradient in weights.named(weights.gradients).items():
+            model.get_parameter(name).grad = gradient
 
-        self._plain = PlainStep(self.model, self.weights, config.train, team)
-        self._fast = FastStep(self.model, self.weights, config.train, team)
-        self.fast = config.train.step != "plain"
-        self.compiled = False
-        if config.train.step == "auto" and hardware.device.type == "cuda":
-            self.fast = self._fast_step_passes()
-        elif self.fast:
-            self._set_up()
-        if not self.fast:
-            self._fast.graph.forget()
-            self._set_up()
-            self._plain.distribute()
-        self._optimiser_step = Replay(self._apply, hardware.graphs and self.fast, self.optimiser.abandon_step)
+    def wrap_in_ddp(self) -> None:
+        """Join the other ranks. Until then, this rank can run the model alone."""
+        self.model = self.distributed.wrap_in_ddp(self.model)
 
-    @property
-    def graphs(self) -> bool:
-        """Whether the micro-batches and the optimiser both run as CUDA graphs."""
-        return self._fast.graph.enabled and self._optimiser_step.enabled
+    def accumulate(self, batches: list[Batch], loss_weight: float) -> LossSums:
+        """Leave the gradient of all ranks' micro-batches in `weights.gradients`. Returns this rank's loss sums."""
+        self.weights.gradients.zero_()
+        sums = self.weights.values.new_zeros(len(LossSums._fields))
+        for batch in batches[:-1]:
+            with self.distributed.accelerator.no_sync(self.model):
+                sums += self._forward_and_backward(batch, loss_weight, last=False)
+        sums += self._forward_and_backward(batches[-1], loss_weight, last=True)
+        return LossSums(*sums)
 
-    def __call__(self, update: Update, number: int, rate: float) -> None:
-        self.sums[:3].add_(self._retrying(update.rows, lambda batches: self._accumulate(batches, update, number)))
-        if self.fast:  # in the plain step, DDP has done it during the last backward pass
-            self._fast.exchange()
-        self.optimiser.rate.fill_(rate)
-        self._optimiser_step()
-        if self.hardware.device.type == "cuda":
-            self._queued.append(torch.cuda.current_stream().record_event())
-            if len(self._queued) > _UPDATES_AHEAD:
-                self._queued.popleft().synchronize()
-        elif number % _RELEASE_EVERY == 0:
-            release_free_memory()
+    def _forward_and_backward(self, batch: Batch, loss_weight: float, last: bool) -> Tensor:
+        device, dtype = self.hardware.device, self.hardware.dtype
+        with torch.autocast(device.type, dtype, enabled=dtype != torch.float32):
+            sums = self.model(batch, self.settings.label_smoothing, self.settings.rdrop)
+        in_ddp = isinstance(self.model, nn.parallel.DistributedDataParallel)
+        ranks = self.distributed.world_size if in_ddp else 1  # DDP takes the mean over the ranks, and we want the sum
+        self.in_all_reduce = last and ranks > 1
+        self.distributed.accelerator.backward(sums.loss * loss_weight * ranks)  # it applies the fp16 loss scale
+        self.in_all_reduce = False
+        return torch.stack(sums).detach()
 
-    def _accumulate(self, batches: list[Batch], update: Update, number: int) -> Tensor:
-        # Dropout is seeded from the update's number, so that a checkpoint needs no random state.
-        seeds = np.random.SeedSequence([self.config.run.seed, number, self.team.rank])
-        seed_device(self.hardware.device, int(seeds.generate_state(1, np.uint64)[0]))
-        return (self._fast if self.fast else self._plain).accumulate(batches, 1 / update.target_tokens)
 
-    def _apply(self) -> None:
-        self.sums[3:].add_(self.optimiser.step())
+class FastStep:
+    """The fast way: one cast of all the weights, a CUDA graph, and one all-reduce after the last micro-batch.
 
-    def _retrying(self, rows: Rows, work: Callable[[list[Batch]], T]) -> T:
-        """Run `work` on this rank's micro-batches. After a fault that it can avoid, the rank starts them again."""
-        while True:
-            parts = self.feed.sampler.deal(rows, self.team.rank, self.team.size, self.micro_tokens)
-            if not parts and not self.fast:  # DDP waits for every rank's backward pass
-                parts = [rows.padding()]
-            try:
-                return work([self.feed.batch(part) for part in parts])
-            except Exception as error:
-                if is_out_of_memory(error):
-                    self._halve(len(parts[0].pairs), rows.width)
-                elif self.compiled and not self._plain.exchanging:
-                    self._stop_compiling(error)
-                else:
-                    raise
-            self._fast.graph.forget()
-            if self.hardware.device.type == "cuda":
-                torch.cuda.empty_cache()
+    Whatever changes between micro-batches lies in a tensor that stays in place, so that the graph can read it.
+    """
 
-    def _fast_step_passes(self) -> bool:
-        """On every rank, since they must all take the same step."""
+    def __init__(
+        self,
+        model: nn.Module,
+        weights: FlatParameters,
+        loss_scaler: LossScaler,
+        settings: TrainSettings,
+        distributed: Distributed,
+    ) -> None:
+        self.model = model
+        self.weights = weights
+        self.loss_scaler = loss_scaler
+        self.settings = settings
+        self.distributed = distributed
+        self.hardware = distributed.hardware
+        one_shape = settings.sampler == "packed"  # a graph holds one shape, and bucketed batches have many
+        self.graph = CudaGraph(self._forward_and_backward, enabled=self.hardware.graphs and one_shape)
+        self._sums = weights.values.new_zeros(len(LossSums._fields))
+        self._loss_weight = weights.values.new_zeros(())
 
-        def check(batches: list[Batch]) -> str | None:
-            return find_fault(self._fast, self._plain, batches[0]) if batches else None
+    def accumulate(self, batches: list[Batch], loss_weight: float) -> LossSums:
+        """Leave the gradient of this rank's micro-batches in `weights.gradients`.
 
-        try:
-            self._set_up()
-            fault = self._retrying(self.feed.first_update.rows, check)
-        except RuntimeError as error:
-            fault = str(error).strip()[:300]
-        if fault:
-            log.warning(f"the fast step failed its check on rank {self.team.rank} ({fault}); using train.step=plain")
-        return not self.team.any(bool(fault))[0]
+        Returns their loss sums, which the next call overwrites.
+        """
+        self.weights.gradients.zero_()
+        self._sums.zero_()
+        self._loss_weight.fill_(loss_weight)
+        for batch in batches:
+            self.graph(*batch.tensors())
+        return LossSums(*self._sums)
 
-    def _set_up(self) -> None:
-        """Size the micro-batches for the step in use, and compile the layers if that is asked for."""
-        self.micro_tokens = self.config.train.micro_tokens or self._tokens_that_fit()
-        if not self.compiled:
-            self._start_compiling()
+    def all_reduce_gradients(self) -> None:
+        """Sum the gradient over the ranks, which is the work that DDP does in the plain step."""
+        gradients = self.weights.gradients
+        if self.settings.half_exchange and self.distributed.world_size > 1:
+            half = torch.float16 if self.loss_scaler.enabled else torch.bfloat16  # fp16 needs a loss scale
+            gradients.copy_(self.distributed.all_reduce(gradients.to(half)))
+        else:
+            self.distributed.all_reduce(gradients)
 
-    def _tokens_that_fit(self) -> int:
-        method = self._fast if self.fast else self._plain
-        width = packed_row_length(self.config.data.max_length)
-        with self._fast.graph.bypassed(), torch.compiler.set_stance("force_eager"):
-            return tokens_that_fit(lambda batch: method.accumulate([batch], 0.0), width, self.hardware.device)
-
-    def _halve(self, rows: int, width: int) -> None:
-        if rows == 1:
-            raise UserError("out of memory on a single row. Lower data.max_length, or choose a smaller model.")
-        self.micro_tokens = -(-rows // 2) * width
-        if self._plain.exchanging:
-            raise UserError(
-                f"out of memory on rank {self.team.rank} while DDP was exchanging gradients. "
-                f"Run the same command with train.micro_tokens={self.micro_tokens}."
-            )
-        log.warning(f"out of memory on rank {self.team.rank}; going on with train.micro_tokens={self.micro_tokens}")
-
-    def _start_compiling(self) -> None:
-        """Layer by layer: all the layers of a side then share one compilation."""
-        wanted = self.config.train.compile
-        long_run = (self.feed.last_update or _WORTH_COMPILING) >= _WORTH_COMPILING
-        self.compiled = wanted is True or (wanted == "auto" and self.hardware.modern and long_run)
-        if self.compiled:
-            for layer in [*self.model.encoder, *self.model.decoder]:
-                layer.forward = torch.compile(layer.forward, dynamic=self.config.train.sampler != "packed")
-
-    def _stop_compiling(self, error: Exception) -> None:
-        log.warning(f"torch.compile failed; going on without it: {str(error).strip()[:300]}")
-        self.compiled = False
-        for layer in [*self.model.encoder, *self.model.decoder]:
-            del layer.forward
+    def _forward_and_backward(self, *batch: Tensor) -> None:
+        """The model runs on one cast of all the weights, so their gradient comes back in one piece."""
+        cast = self.weights.values.detach().to(self.hardware.dtype).requires_grad_()
+        arguments = Batch.of(*batch), self.settings.label_smoothing, self.settings.rdrop
+        sums = torch.func.functional_call(self.model, self.weights.named(cast), arguments, tie_weights=False)
+        loss = sums.loss * self.loss_scaler.scale(self._loss_weight)
+        (gradient,) = torch.autograd.grad(loss, cast)
+        self.weights.gradients.add_(gradient)
+        self._sums.add_(torch.stack(sums).detach())

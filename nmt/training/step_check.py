@@ -10,9 +10,8 @@ import torch
 from torch import Tensor
 
 from nmt.data.batch import Batch
-from nmt.devices import seed_device
-from nmt.training.fast_step import FastStep
-from nmt.training.plain_step import PlainStep
+from nmt.runtime.devices import seed_device
+from nmt.training.step import FastStep, PlainStep
 
 # The largest difference that rounding explains, as a share of the loss or of the gradient's norm.
 TOLERANCES = {"fp32": 1e-3, "fp16": 0.05, "bf16": 0.2}
@@ -41,7 +40,7 @@ def find_fault(fast: FastStep, plain: PlainStep, batch: Batch) -> str | None:
 
 def _from_plain_step(fast: FastStep, plain: PlainStep, batch: Batch) -> float:
     rows = max(1, _PLAIN_TOKENS // batch.labels.shape[1])
-    part = Batch.of(*(tensor[:rows] for tensor in batch.tensors()))
+    part = batch.map(lambda tensor: tensor[:rows])
     fast.model.eval()
     try:
         with fast.graph.bypassed(), torch.compiler.set_stance("force_eager"):
@@ -54,7 +53,7 @@ def _from_own_graph(fast: FastStep, batch: Batch) -> float:
     with fast.graph.bypassed():
         expected = _run(fast, batch)
     # It is captured on other tokens, another loss weight and another seed, so that any frozen value shows.
-    padding = Batch.of(*map(torch.zeros_like, batch.tensors()))
+    padding = batch.map(torch.zeros_like)
     seed_device(fast.hardware.device, 1)
     fast.accumulate([padding], loss_weight=0.0)
     return _difference(_run(fast, batch), expected)
@@ -63,7 +62,7 @@ def _from_own_graph(fast: FastStep, batch: Batch) -> float:
 def _run(step: FastStep | PlainStep, batch: Batch) -> _Result:
     seed_device(step.hardware.device, 0)
     sums = step.accumulate([batch], loss_weight=1 / (_HEADROOM * batch.labels.numel()))
-    return _Result(sums[0].clone(), step.weights.gradients.clone())
+    return _Result(sums.loss.clone(), step.weights.gradients.clone())
 
 
 def _difference(found: _Result, expected: _Result) -> float:

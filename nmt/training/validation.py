@@ -9,30 +9,33 @@ import torch
 from nmt.checkpoints.folder import SavedModel
 from nmt.checkpoints.info import Scores
 from nmt.config import Config
+from nmt.corpus.corpus import Pair
 from nmt.data.collate import collate
-from nmt.data.corpus import Pair
 from nmt.data.prepare import Prepared
-from nmt.data.samplers import Sampler
-from nmt.decoding.engine import Engine
-from nmt.errors import UserError
+from nmt.data.samplers import BucketedSampler
 from nmt.evaluation.scores import sample, score
-from nmt.training.records import Sentence
-from nmt.training.stopping import Stopper
-from nmt.training.team import Team
+from nmt.model.loss import LossSums
+from nmt.runs.logs import Sentence
+from nmt.runtime.errors import UserError
+from nmt.training.distributed import Distributed
+from nmt.training.divergence import DIVERGED
+from nmt.training.interrupts import InterruptWatcher
+from nmt.translation.engine import Engine
 
-DIVERGED = (
-    "Checkpoints from before are intact. Continue with a lower schedule.peak, or with train.precision=fp32 (or bf16)."
-)
+_BATCH_TOKENS = 4096
 
 
 @dataclass(frozen=True)
 class DevResult:
+    """How a model did on the dev set."""
+
     loss: float  # unsmoothed, for each token
     accuracy: float
     scores: Scores
     sentences: list[Sentence]
 
-    def figures(self) -> dict[str, float]:
+    def row(self) -> dict[str, float]:
+        """The result, by the names that it has in the log."""
         return {
             "dev/loss": self.loss,
             "dev/perplexity": math.exp(min(self.loss, 50)),
@@ -42,40 +45,75 @@ class DevResult:
         }
 
     def summary(self) -> dict[str, Any]:
+        """The result as summary.json holds it."""
         return {"loss": self.loss, "accuracy": self.accuracy, **asdict(self.scores)}
 
-    def merit(self, metric: str) -> float:
-        return -self.loss if metric == "loss" else self.figures()[f"dev/{metric}"]
+    def score(self, metric: str) -> float:
+        """The metric that `validate.metric` names, signed so that higher is better."""
+        return -self.loss if metric == "loss" else self.row()[f"dev/{metric}"]
 
     def __str__(self) -> str:
         return f"loss {self.loss:.3f}, accuracy {self.accuracy:.1%}, {self.scores}"
 
 
 class Validator:
-    def __init__(self, config: Config, data: Prepared, team: Team, stopper: Stopper, device: torch.device) -> None:
-        self.config, self.data, self.team, self.stopper, self.device = config, data, team, stopper, device
+    """Measures a model's loss on the dev set, and translates the dev or test set to score it."""
+
+    def __init__(self, config: Config, data: Prepared, distributed: Distributed, watcher: InterruptWatcher) -> None:
+        self.settings = config.validate
+        self._data = data
+        self._distributed = distributed
+        self._watcher = watcher
+        self._device = distributed.hardware.device
+        self._bleu_tokenize = config.decode.bleu_tokenize
+        self._batch_tokens = min(config.train.micro_tokens or _BATCH_TOKENS, _BATCH_TOKENS)
+
+    def is_due(self, step: int) -> bool:
+        """Whether `validate.every` asks for a validation after this update."""
+        return step % self.settings.every == 0
+
+    def validate(self, model: SavedModel) -> DevResult:
+        """The validation during training, which translates only `validate.sample` sentences."""
+        return self.on_dev(model, self.settings.sample)
 
     def on_dev(self, model: SavedModel, sentences: int | None = None) -> DevResult:
-        """The loss covers the whole dev set; the translations, a fixed sample of `sentences` if that is given."""
-        engine, pairs = Engine(model, self.device), sample(self.data.dev_pairs, sentences)
-        sums = torch.stack(self.team.each(lambda: self._sums(engine))).sum(dim=0)
-        _, loss, correct = (sums / self.data.dev.target.lengths.sum()).tolist()
-        if not math.isfinite(loss):
+        """The loss on the whole dev set, and the scores on all of it or on a fixed sample of `sentences`."""
+        engine = Engine(model, self._device)
+        shares = self._distributed.gather(lambda: self._loss_sums(engine))
+        means = LossSums(*torch.stack(shares).sum(dim=0) / self._data.dev.target.lengths.sum())
+        if not means.unsmoothed.isfinite():
             raise UserError(f"the dev loss is not finite. {DIVERGED}")
-        return DevResult(loss, correct, *self.on_pairs(engine, pairs))
+        scores, translated = self._translate(engine, sample(self._data.dev_pairs, sentences))
+        return DevResult(means.unsmoothed.item(), means.correct.item(), scores, translated)
 
-    def on_pairs(self, engine: Engine, pairs: list[Pair]) -> tuple[Scores, list[Sentence]]:
-        team, own = self.team, [source for source, _ in pairs[self.team.rank :: self.team.size]]
-        shares = team.each(lambda: [found.text for found in engine.translate(own, check=self.stopper.check)])
-        translations = [shares[index % team.size][index // team.size] for index in range(len(pairs))]
-        scores = score(translations, [target for _, target in pairs], self.config.decode.bleu_tokenize)
+    def on_test(self, model: SavedModel) -> tuple[Scores, list[Sentence]] | None:
+        """The scores and translations of the test set, if there is one."""
+        if not self._data.test_pairs:
+            return None
+        return self._translate(Engine(model, self._device), self._data.test_pairs)
+
+    def _translate(self, engine: Engine, pairs: list[Pair]) -> tuple[Scores, list[Sentence]]:
+        """The ranks take the sentences in turn."""
+        rank, ranks = self._distributed.rank, self._distributed.world_size
+        sources = [source for source, _ in pairs[rank::ranks]]
+
+        def translate_share() -> list[str]:
+            return [translation.text for translation in engine.translate(sources, check=self._watcher.check)]
+
+        shares = self._distributed.gather(translate_share)
+        translations = [shares[index % ranks][index // ranks] for index in range(len(pairs))]
+        scores = score(translations, [target for _, target in pairs], self._bleu_tokenize)
         return scores, [Sentence(*pair, translation) for pair, translation in zip(pairs, translations, strict=True)]
 
     @torch.inference_mode()
-    def _sums(self, engine: Engine) -> torch.Tensor:
-        sampler = Sampler(self.data.dev, min(self.config.train.micro_tokens or 4096, 4096), seed=0)
-        plan, sums = sampler.plan(0), torch.zeros(3, dtype=torch.float64, device=self.device)
-        for index in range(self.team.rank, len(plan), self.team.size):
-            self.stopper.check()
-            sums += engine.models[0](collate(self.data.dev, sampler.update(plan, index).rows, self.device))
+    def _loss_sums(self, engine: Engine) -> torch.Tensor:
+        """This rank's share of the dev set's LossSums. The ranks take the batches in turn."""
+        (model,) = engine.models
+        sampler = BucketedSampler(self._data.dev, self._batch_tokens, seed=0)
+        plan = sampler.plan(0)
+        sums = torch.zeros(len(LossSums._fields), dtype=torch.float64, device=self._device)
+        for index in range(self._distributed.rank, len(plan), self._distributed.world_size):
+            self._watcher.check()
+            batch = collate(self._data.dev, sampler.update(plan, index).rows, self._device)
+            sums += torch.stack(model(batch))
         return sums.cpu()

@@ -12,8 +12,8 @@ from nmt.checkpoints.average import average
 from nmt.checkpoints.folder import SavedModel
 from nmt.checkpoints.retention import checkpoint_path, find_model
 from nmt.checkpoints.shards import write_checksums
-from nmt.data.batch import Side
-from nmt.errors import UserError
+from nmt.data.batch import Sequences
+from nmt.runtime.errors import UserError
 
 
 def shards(folder):
@@ -21,7 +21,7 @@ def shards(folder):
 
 
 def test_tied_weights_in_tiny_shards_load_with_the_same_logits_and_stay_one_tensor(tmp_path):
-    saved, side = random_saved(), Side.padded([[5, 6, 7]], torch.device("cpu"))
+    saved, side = random_saved(), Sequences.padded([[5, 6, 7]], torch.device("cpu"))
     before, after = saved.build(), SavedModel.read(save(saved, tmp_path / "m", shard_size=2000)).build()
     homes = json.loads((tmp_path / "m/model.safetensors.index.json").read_bytes())["weight_map"]
     assert len(set(homes.values())) > 10 and all(
@@ -54,10 +54,10 @@ def test_averaging_holds_one_checkpoint_at_a_time(tmp_path, monkeypatch):
 
 def test_the_command_averages_the_last_or_the_best(nmt, tiny, tmp_path):
     run, settings = tmp_path / "run", ("validate.every=4", "validate.metric=loss", "checkpoint.shard_size=20KB")
-    assert nmt("train", *tiny(*settings, "checkpoint.every=2", "checkpoint.keep=3", "checkpoint.keep_best=3")).code == 0
+    nmt("train", *tiny(*settings, "checkpoint.every=2", "checkpoint.keep=3", "checkpoint.keep_best=3"))
     assert steps(run) == [4, 8, 10, 12] and column(run, "dev/loss") == sorted(column(run, "dev/loss"), reverse=True)
     for flag, count, chosen in (("--last", 3, (8, 10, 12)), ("--best", 2, (8, 12))):
-        assert nmt("average", run, flag, count, "-o", tmp_path / flag[2:]).code == 0
+        nmt("average", run, flag, count, "-o", tmp_path / flag[2:])
         parts = [shards(checkpoint_path(run, step)) for step in chosen]
         mean = {name: torch.stack([part[name] for part in parts]).mean(dim=0) for name in parts[0]}
         torch.testing.assert_close(shards(tmp_path / flag[2:]), mean)

@@ -17,8 +17,7 @@ def test_a_format_1_run_resumes_with_its_optimiser_and_data_position(nmt, tmp_pa
     monkeypatch.setattr(Transformer, "train", lambda model, mode=True: torch.nn.Module.train(model, False))
     before, run = contents(STORED_RUN), tmp_path / "run"
     places = f"run.dir={run}", f"run.resume_from={STORED_RUN}"
-    outcome = nmt("train", STORED_RUN / "config.yaml", *places, "train.max_updates=1503", "log.every=1")
-    assert outcome.code == 0, outcome.err
+    nmt("train", STORED_RUN / "config.yaml", *places, "train.max_updates=1503", "log.every=1")
     assert column(run, "step") == [500, 1000, 1500, 1501, 1502, 1503] and steps(run)[-1] == 1503
     # What the release that stored the run gives when it continues without dropout, whose draws may change.
     assert column(run, "train/tokens")[3:] == [429, 480, 450]

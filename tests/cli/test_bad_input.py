@@ -37,8 +37,8 @@ def test_a_mistake_exits_2_with_its_cause_and_writes_nothing(setting, words, nmt
     write_parallel(tmp_path / "short", PAIRS, ["en"])
     write_parallel(tmp_path / "short", [pair[::-1] for pair in PAIRS[:-1]], ["hi"])
     write_parallel(tmp_path / "blank", [("", " ")])
-    before, outcome = contents(tmp_path), nmt("train", *tiny(setting.format(tmp=tmp_path)))
-    assert outcome.code == 2 and words.format(tmp=tmp_path) in outcome.err
+    before, outcome = contents(tmp_path), nmt("train", *tiny(setting.format(tmp=tmp_path)), expect=2)
+    assert words.format(tmp=tmp_path) in outcome.err
     assert contents(tmp_path) == before
 
 
@@ -58,8 +58,8 @@ def test_a_mistake_exits_2_with_its_cause_and_writes_nothing(setting, words, nmt
 def test_a_faulty_recipe_is_explained_and_runs_nothing(text, words, nmt, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "own.yaml").write_text(text)
-    outcome = nmt("train", "own.yaml")
-    assert outcome.code == 2 and words in outcome.err and [path.name for path in tmp_path.iterdir()] == ["own.yaml"]
+    outcome = nmt("train", "own.yaml", expect=2)
+    assert words in outcome.err and [path.name for path in tmp_path.iterdir()] == ["own.yaml"]
 
 
 def test_a_recipe_is_read_as_people_type_it(tmp_path):
@@ -81,5 +81,5 @@ def test_a_recipes_dev_and_test_splits_go_with_its_corpus():
 def test_a_folder_that_is_not_a_model_is_refused(content, nmt, tmp_path):
     if content:
         (tmp_path / "config.json").write_text(content)
-    outcome = nmt("export", tmp_path, "--format", "ctranslate2", "-o", tmp_path / "out")
-    assert outcome.code == 2 and str(tmp_path) in outcome.err
+    outcome = nmt("export", tmp_path, "--format", "ctranslate2", "-o", tmp_path / "out", expect=2)
+    assert str(tmp_path) in outcome.err

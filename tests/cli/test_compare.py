@@ -6,7 +6,7 @@ from runs import write_parallel
 from sacrebleu.metrics import BLEU, CHRF
 from sacrebleu.significance import PairedTest
 
-from nmt.data.demo import demo_corpus
+from nmt.corpus.demo import demo_corpus
 from nmt.evaluation.significance import compare, intervals
 
 PAIRS = demo_corpus()["test"][:200]
@@ -52,5 +52,5 @@ def test_a_model_equals_its_own_output_and_loses_to_the_reference(nmt, trained, 
 def test_files_that_do_not_match_and_a_model_without_a_source_are_refused(nmt, trained, tmp_path):
     whole, short = (write_parallel(tmp_path / str(size), PAIRS[:size]) for size in (5, 4))
     for first, words in ((f"{short}.hi", "has 4 lines but"), (trained, "--source FILE")):
-        outcome = nmt("compare", first, f"{whole}.hi", "--reference", f"{whole}.hi")
-        assert outcome.code == 2 and words in outcome.err
+        outcome = nmt("compare", first, f"{whole}.hi", "--reference", f"{whole}.hi", expect=2)
+        assert words in outcome.err

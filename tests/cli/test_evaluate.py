@@ -5,9 +5,9 @@ import sys
 import pytest
 from runs import STORED_RUN, column, write_parallel
 
-from nmt.data.demo import demo_corpus
+from nmt.corpus.demo import demo_corpus
 from nmt.evaluation.scores import score
-from nmt.text.normalise import normalise
+from nmt.text.normalize import normalize
 
 
 def test_training_evaluate_and_the_sacrebleu_command_agree(nmt, tiny, tmp_path):
@@ -15,11 +15,11 @@ def test_training_evaluate_and_the_sacrebleu_command_agree(nmt, tiny, tmp_path):
     pairs = [(s, t.replace("ड़", "\u095c").replace(" है", "  था")) for s, t in demo_corpus()["test"][:60]]
     dev, run = write_parallel(tmp_path / "dev", pairs), tmp_path / "run"
     shape = "model.width=32", "model.feed_forward=64", f"run.init_from={STORED_RUN}", "decode.max_length=50"
-    assert nmt("train", *tiny(*shape, f"data.dev={dev}", "train.max_updates=1", "schedule.peak=1e-4")).code == 0
+    nmt("train", *tiny(*shape, f"data.dev={dev}", "train.max_updates=1", "schedule.peak=1e-4"))
     own = json.loads(nmt("evaluate", run, "--source", f"{dev}.en", "--reference", f"{dev}.hi", "--json").out)
 
     nmt("translate", run, "-i", f"{dev}.en", "-o", tmp_path / "output")
-    write_parallel(tmp_path / "clean", [tuple(map(normalise, pair)) for pair in pairs])
+    write_parallel(tmp_path / "clean", [tuple(map(normalize, pair)) for pair in pairs])
     options = ["-m", "bleu", "chrf", "--chrf-word-order", "2", "--tokenize", "intl", "--width", "6"]
     command = [sys.executable, "-m", "sacrebleu", tmp_path / "clean.hi", "-i", tmp_path / "output", *options]
     for name, theirs in zip(("bleu", "chrf"), json.loads(subprocess.check_output(command)), strict=True):

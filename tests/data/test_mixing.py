@@ -7,20 +7,18 @@ from dataclasses import replace
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from models import random_store
+from models import random_store, sampler_for
 from runs import assert_identical, column, write_parallel
 
 from nmt import Translator, load_config
 from nmt.checkpoints.folder import SavedModel
-from nmt.data.demo import demo_corpus
+from nmt.corpus.demo import demo_corpus
 from nmt.data.prepare import prepare
-from nmt.data.samplers import Sampler
 
 PAIRS = demo_corpus()["train"]
 
 
 def printed_pairs(outcome):
-    assert outcome.code == 0, outcome.err
     return [tuple(json.loads(line).values()) for line in outcome.out.splitlines()]
 
 
@@ -28,7 +26,7 @@ def printed_pairs(outcome):
 def test_an_epoch_holds_each_corpus_by_its_weight_and_evenly(corpora, row_length):
     sizes, weights = [size for size, _ in corpora], [tenths / 10 for _, tenths in corpora]
     store = replace(random_store([(3, 4)] * sum(sizes)), corpora=tuple(sizes))
-    seen, first = Counter(Sampler(store, 128, 1, None, row_length, weights).plan(0).order.tolist()), 0
+    seen, first = Counter(sampler_for(store, 128, 1, row_length, weights).plan(0).order.tolist()), 0
     for size, weight in zip(sizes, weights, strict=True):
         counts = [seen[index] for index in range(first, first + size)]
         assert sum(counts) == max(1, round(size * weight)) and max(counts) - min(counts) <= 1
@@ -36,7 +34,7 @@ def test_an_epoch_holds_each_corpus_by_its_weight_and_evenly(corpora, row_length
 
 
 def test_a_light_corpus_gives_other_pairs_in_each_epoch():
-    sampler = Sampler(replace(random_store([(3, 4)] * 40), corpora=(40,)), 128, 1, weights=[0.5])
+    sampler = sampler_for(replace(random_store([(3, 4)] * 40), corpora=(40,)), 128, 1, weights=[0.5])
     assert {index for epoch in range(20) for index in sampler.plan(epoch).order.tolist()} == set(range(40))
 
 
@@ -50,9 +48,9 @@ def test_weights_apply_after_cleaning_and_are_fixed_for_a_run(nmt, tiny, tmp_pat
     lengths = data.train.target.lengths
     assert sum(column(tmp_path / "straight", "train/tokens")) == 4 * (lengths[:20].sum() + 3 * lengths[20:].sum())
     nmt("train", *tiny(*mixed, "train.max_updates=3"))
-    refused = nmt("train", *tiny(*mixed, mixed[0].replace("weight: 3", "weight: 2")))
-    assert refused.code == 2 and "weights differ" in refused.err
-    assert nmt("train", tmp_path / "run/config.yaml", "train.max_updates=null").code == 0
+    refused = nmt("train", *tiny(*mixed, mixed[0].replace("weight: 3", "weight: 2")), expect=2)
+    assert "weights differ" in refused.err
+    nmt("train", tmp_path / "run/config.yaml", "train.max_updates=null")
     assert_identical(tmp_path / "run", tmp_path / "straight")
 
 
@@ -71,13 +69,13 @@ def test_one_model_writes_the_language_that_its_tag_asks_for(nmt, tiny, tmp_path
     outcome, run = nmt("train", *tiny(*settings, "checkpoint.every=100")), tmp_path / "run"
     assert "dev chrF++ 100" in outcome.out, outcome.err
     saved = SavedModel.read(run / "model")
-    assert saved.info.tags == {"hi": "hi", "de": "de"} and len(saved.tokenisers.source.encode(["<de>"])[0]) == 1
+    assert saved.info.tags == {"hi": "hi", "de": "de"} and len(saved.tokenizers.source.encode(["<de>"])[0]) == 1
     (tmp_path / "in").write_text(f"{sources[0]} {sources[1]}\n\n<hi> {sources[0]}\n")
     assert nmt("translate", run, "-i", tmp_path / "in", "--tag", "de").out == "guten Tag guten Tag\n\nनमस्ते दोस्त\n"
     assert Translator.load(run).translate([f"<de> {sources[0]}"]) == ["guten Tag"]
     for wrong in ([], ["--tag", "ne"]):
-        refused = nmt("translate", run, "-i", tmp_path / "in", *wrong)
-        assert refused.code == 2 and "one of: hi, de" in refused.err
+        refused = nmt("translate", run, "-i", tmp_path / "in", *wrong, expect=2)
+        assert "one of: hi, de" in refused.err
 
 
 def test_a_listed_corpus_keeps_its_own_dev_split_until_it_is_replaced(tmp_path):
@@ -103,7 +101,7 @@ def test_a_reversed_run_has_its_own_folder_and_each_language_keeps_its_vocabular
     assert load_config("demo", ["data.reverse=true"]).run.dir == "runs/demo_reverse"
     separate = tiny("tokenizer.shared=false", "tokenizer.target_vocab_size=400", "model.tie=none")[1:]
     forward, back = (prepare(load_config("demo", [*separate, f"data.reverse={own}"])) for own in (False, True))
-    assert back.tokenisers.source.pieces() == forward.tokenisers.target.pieces()
+    assert back.tokenizers.source.pieces() == forward.tokenizers.target.pieces()
     assert [side.language for side in back.report.sides] == ["hi", "en"] and back.dev_pairs[0][
         ::-1
     ] == forward.dev_pairs[0]
@@ -124,5 +122,5 @@ def test_a_reversed_run_has_its_own_folder_and_each_language_keeps_its_vocabular
     ],
 )
 def test_a_bad_list_of_corpora_is_refused(corpora, words, nmt):
-    outcome = nmt("pairs", f"data.train={corpora}")
-    assert outcome.code == 2 and words in outcome.err
+    outcome = nmt("pairs", f"data.train={corpora}", expect=2)
+    assert words in outcome.err

@@ -10,7 +10,7 @@ from ranks import Ranks
 from runs import column, train_on, write_parallel
 
 from nmt import load_config
-from nmt.data.demo import demo_corpus
+from nmt.corpus.demo import demo_corpus
 from nmt.data.prepare import prepare
 
 PAIRS = demo_corpus()["train"][:300]
@@ -21,13 +21,13 @@ def prepared(arguments):
 
 
 def stored_pairs(data):
-    sides = (data.train.source, data.tokenisers.source), (data.train.target, data.tokenisers.target)
+    sides = (data.train.source, data.tokenizers.source), (data.train.target, data.tokenizers.target)
     texts = [
         [
-            tokeniser.decode(side.tokens[start : start + size].tolist())
+            tokenizer.decode(side.tokens[start : start + size].tolist())
             for start, size in zip(side.starts, side.lengths, strict=True)
         ]
-        for side, tokeniser in sides
+        for side, tokenizer in sides
     ]
     return list(zip(*texts, strict=True))
 
@@ -36,7 +36,7 @@ def test_the_store_holds_the_corpus_with_shared_or_separate_vocabularies(tiny):
     shared = prepared(tiny())
     separate = prepared(tiny("tokenizer.shared=false", "model.tie=none", "tokenizer.kind=unigram"))
     assert stored_pairs(shared) == stored_pairs(separate) == PAIRS
-    assert separate.tokenisers.source.proto != separate.tokenisers.target.proto
+    assert separate.tokenizers.source.proto != separate.tokenizers.target.proto
 
 
 def test_the_cache_follows_content_and_settings_but_not_paths(tiny, tmp_path):
@@ -53,11 +53,11 @@ def test_a_dev_set_is_held_out_and_never_trained_on(tiny, tmp_path):
     assert sorted(stored_pairs(data) + data.dev_pairs * 2) == sorted(PAIRS * 2)
 
 
-def test_a_users_own_tokeniser_without_a_pad_id_trains(nmt, tiny, tmp_path):
+def test_a_users_own_tokenizer_without_a_pad_id_trains(nmt, tiny, tmp_path):
     model, texts = io.BytesIO(), (text for pair in PAIRS for text in pair)
     sentencepiece.SentencePieceTrainer.train(sentence_iterator=texts, model_writer=model, vocab_size=200, minloglevel=2)
     (tmp_path / "own.model").write_bytes(model.getvalue())
-    assert nmt("train", *tiny(f"tokenizer.model={tmp_path / 'own.model'}")).code == 0
+    nmt("train", *tiny(f"tokenizer.model={tmp_path / 'own.model'}"))
     assert (tmp_path / "run/model/target.model").read_bytes() == model.getvalue()
     assert column(tmp_path / "run", "train/loss")[-1] < column(tmp_path / "run", "train/loss")[0]
 
@@ -82,8 +82,8 @@ def test_a_damaged_cache_is_named(nmt, tiny, tmp_path):
     arguments = tiny(f"data.cache_dir={tmp_path / 'cache'}")
     folder = prepared(arguments).folder
     shutil.rmtree(folder / "dev")
-    outcome = nmt("train", *arguments)
-    assert outcome.code == 2 and str(folder) in outcome.err
+    outcome = nmt("train", *arguments, expect=2)
+    assert str(folder) in outcome.err
 
 
 def test_the_report_counts_each_filter_and_gives_the_lines(nmt, tiny, tmp_path):
@@ -106,7 +106,7 @@ def test_the_report_counts_each_filter_and_gives_the_lines(nmt, tiny, tmp_path):
 
     lengths = [
         len(tokens)
-        for tokens in prepared(tiny(f"data.train={tmp_path / 'dirty'}")).tokenisers.source.encode([s for s, _ in PAIRS])
+        for tokens in prepared(tiny(f"data.train={tmp_path / 'dirty'}")).tokenizers.source.encode([s for s, _ in PAIRS])
     ]
     english = report["sides"][0]
     assert (english["lengths"]["shortest"], english["lengths"]["longest"]) == (min(lengths), max(lengths))
@@ -128,10 +128,10 @@ def test_prepared_data_from_the_hub_is_found_again_without_it(nmt, tiny, tmp_pat
     }
     hub = "data.train=hf:someone/corpus", "data.dev=hf:someone/corpus", f"data.cache_dir={tmp_path / 'cache'}"
     monkeypatch.setattr(datasets, "load_dataset", lambda *_: datasets.DatasetDict(tables))
-    assert nmt("prepare", *tiny(*hub)).code == 0
+    nmt("prepare", *tiny(*hub))
     monkeypatch.setattr(datasets, "load_dataset", lambda *_: 1 / 0)
     for end in (4, 8):
-        assert nmt("train", *tiny(*hub, f"train.max_updates={end}", "run.max_time=1h")).code == 0
+        nmt("train", *tiny(*hub, f"train.max_updates={end}", "run.max_time=1h"))
     assert "cannot load hf:someone/corpus" in nmt("prepare", *tiny(*hub, "data.max_length=30")).err
 
 

@@ -2,12 +2,12 @@ import random
 
 import pytest
 import torch
-from models import random_model, tokeniser
+from models import random_model, tokenizer
 
 from nmt.checkpoints.folder import SavedModel
-from nmt.data.batch import Side
-from nmt.data.demo import demo_corpus
-from nmt.decoding.beam import BeamSearch
+from nmt.corpus.demo import demo_corpus
+from nmt.data.batch import Sequences
+from nmt.decoding.beam_search import BeamSearch
 
 CPU = torch.device("cpu")
 
@@ -19,7 +19,7 @@ def plain_search(model, target, source, limit, beam, penalty):
     for step in range(limit + 1):
         extended = []
         for score, tokens in live:
-            states = model.states(Side.padded([source], CPU), Side.padded([[target.bos, *tokens]], CPU))
+            states = model.states(Sequences.padded([source], CPU), Sequences.padded([[target.bos, *tokens]], CPU))
             banned = {
                 *target.never_generated,
                 *([target.eos] if set(tokens) <= set(target.blanks) and step < limit else []),
@@ -48,7 +48,7 @@ def eager_to_end(bias, **settings):
     model = random_model(400, 400, tie="none", **settings)
     last_norm = model.decoder_norm if model.settings.norm == "pre" else model.decoder[-1].feed_forward.norm
     last_norm.bias.data += 0.5
-    model.projection.data[tokeniser(400).eos] += bias
+    model.projection.data[tokenizer(400).eos] += bias
     return model
 
 
@@ -57,22 +57,22 @@ def test_cached_batched_search_equals_a_plain_one(beam, penalty, norm):
     model, rng = eager_to_end(0.3, norm=norm), random.Random(beam)
     sources = [[*(rng.randrange(4, 400) for _ in range(rng.randint(1, 9))), 3] for _ in range(6)]
     limits = [rng.randint(1, 9) for _ in sources]
-    found = BeamSearch([model], tokeniser(400), beam, penalty)(sources, limits)
+    found = BeamSearch([model], tokenizer(400), beam, penalty)(sources, limits)
     for own, source, limit in zip(found, sources, limits, strict=True):
-        assert_same_lists(own, plain_search(model, tokeniser(400), source, limit, beam, penalty))
+        assert_same_lists(own, plain_search(model, tokenizer(400), source, limit, beam, penalty))
 
 
 def test_twenty_sentences_alone_and_together_give_the_plain_n_best_lists(trained):
     saved = SavedModel.read(trained)
-    model, tokenisers = saved.build(), saved.tokenisers
-    sources = [tokenisers.frame_source(s) for s in tokenisers.source.encode([s for s, _ in demo_corpus()["test"][:20]])]
-    search = BeamSearch([model], tokenisers.target, 4, 1.0)
+    model, tokenizers = saved.build(), saved.tokenizers
+    sources = [tokenizers.frame_source(s) for s in tokenizers.source.encode([s for s, _ in demo_corpus()["test"][:20]])]
+    search = BeamSearch([model], tokenizers.target, 4, 1.0)
     for together, source in zip(search(sources, [30] * 20), sources, strict=True):
-        expected = plain_search(model, tokenisers.target, source, 30, 4, 1.0)
+        expected = plain_search(model, tokenizers.target, source, 30, 4, 1.0)
         assert_same_lists(together, expected)
         assert_same_lists(search([source], [30])[0], expected)
 
 
 def test_a_model_biased_to_the_end_token_still_says_something():
-    for ranked in BeamSearch([eager_to_end(5)], tokeniser(400), 4, 0)([[300, 3], [310, 320, 3]], [9, 9]):
-        assert len(ranked[0].tokens) == 1 and tokeniser(400).decode(ranked[0].tokens)
+    for ranked in BeamSearch([eager_to_end(5)], tokenizer(400), 4, 0)([[300, 3], [310, 320, 3]], [9, 9]):
+        assert len(ranked[0].tokens) == 1 and tokenizer(400).decode(ranked[0].tokens)

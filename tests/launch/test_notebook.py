@@ -54,7 +54,7 @@ def test_a_version_prepares_a_second_trains_and_a_third_continues(inputs, nmt, t
     assert "working/run from update 6" in third and "Averaged updates" in third and "\nBLEU " in third
     assert "Cross-attention" in (inputs / "version-3/report.html").read_text()
     assert "failed" not in second + third and "The run is finished" in third
-    assert nmt("train", *tiny("model.dropout=0.1", name="straight")).code == 0
+    nmt("train", *tiny("model.dropout=0.1", name="straight"))
     assert_identical(inputs / "version-3/run", tmp_path / "straight")
 
 
@@ -65,9 +65,9 @@ if sys.orig_argv[1:3] == ["-m", "nmt"] and sys.orig_argv[3] in ("average", "eval
     os.write(1, b"planted, and not UTF-8: \\xff")
     os._exit(1)
 if any(word.endswith("/train.py") for word in sys.orig_argv[1:3]) and "/working/run" in " ".join(sys.orig_argv):
-    from nmt.training.step import Step
-    update = Step.__call__
-    Step.__call__ = lambda step, rows, number, rate: update(step, rows, number, rate) if number < 6 else 1 / 0
+    from nmt.training.updater import Updater
+    run = Updater.run
+    Updater.run = lambda updater, update, step, rate: run(updater, update, step, rate) if step < 6 else 1 / 0
 """
 
 

@@ -1,15 +1,18 @@
 import pytest
 import torch
 import torch.nn.functional as F
+from models import random_model
 
-from nmt.model import kernels
-from nmt.model.kernels import attention, linear
+from nmt.data.batch import Sequences
+from nmt.model import cpu_kernels
+from nmt.model.cpu_kernels import attention, dropout, linear, use_cpu_kernels
+from nmt.runtime.compat import has_onednn_linear
 
 
-@pytest.mark.skipif(not kernels._HAS_ONEDNN, reason="this torch or processor has no oneDNN")
+@pytest.mark.skipif(not has_onednn_linear(), reason="this torch or processor has no oneDNN")
 @pytest.mark.parametrize(("inputs", "outputs"), [(96, 300), (300, 96)])
 def test_the_cpus_fast_linear_layer_equals_torchs(inputs, outputs, monkeypatch):
-    monkeypatch.setattr(kernels, "_USE_ONEDNN", True)
+    monkeypatch.setattr(cpu_kernels, "_USE_ONEDNN", True)
     tensors = [torch.randn(shape, requires_grad=True) for shape in ((8, 40, inputs), (outputs, inputs), (outputs,))]
     upstream = torch.randn(8, 40, outputs)
     results = [(y := function(*tensors), *torch.autograd.grad(y, tensors, upstream)) for function in (linear, F.linear)]
@@ -22,3 +25,21 @@ def test_the_cpus_attention_equals_torchs(keys):
     mask, upstream = torch.randn(3, 1, 5, keys), torch.randn(3, 2, 5, 8)
     outputs = [function(*tensors, mask, 0.0) for function in (attention, F.scaled_dot_product_attention)]
     torch.testing.assert_close(*((y, *torch.autograd.grad(y, tensors, upstream)) for y in outputs))
+
+
+@pytest.mark.parametrize("rate", [0.1, 0.5])
+def test_dropout_drops_its_share_and_keeps_the_mean(rate):
+    torch.manual_seed(0)
+    kept = dropout(torch.ones(100_000, 4), rate)
+    assert (kept == 0).float().mean(dim=0).tolist() == pytest.approx([rate] * 4, abs=0.005)
+    assert kept.mean().item() == pytest.approx(1, abs=0.005)
+
+
+def test_the_kernels_change_a_models_layers_but_not_its_parameters_or_its_results():
+    plain, fast = random_model(), random_model()
+    use_cpu_kernels(fast)
+    text = Sequences.padded([[5, 6, 7, 3], [8, 3]], torch.device("cpu"))
+    real = text.segments > 0
+    assert {type(module) for module in fast.modules()}.isdisjoint({torch.nn.Linear, torch.nn.Dropout})
+    assert list(fast.state_dict()) == list(plain.state_dict())
+    torch.testing.assert_close(fast.states(text, text)[real], plain.states(text, text)[real])

@@ -22,8 +22,8 @@ def test_the_chunked_loss_equals_cross_entropy_with_its_gradients(tokens, vocabu
     states, weight, labels, real = inputs = problem(tokens, vocabulary, 6)
     sums, expected = smoothed_loss(*inputs, smoothing, chunk), plain(*inputs, smoothing)
     correct = ((states @ weight.T).argmax(dim=1) == labels)[real].sum()
-    torch.testing.assert_close(sums, torch.stack([expected, plain(*inputs, 0.0), correct]))
-    torch.testing.assert_close(*(torch.autograd.grad(3 * loss, [states, weight]) for loss in (sums[0], expected)))
+    torch.testing.assert_close(torch.stack(sums), torch.stack([expected, plain(*inputs, 0.0), correct]))
+    torch.testing.assert_close(*(torch.autograd.grad(3 * loss, [states, weight]) for loss in (sums.loss, expected)))
 
 
 def plain_r_drop(states, weight, labels, real):
@@ -39,7 +39,7 @@ def in_pairs(tokens, vocabulary, width):
 @given(st.integers(1, 20), st.integers(2, 70), st.integers(1, 25))
 def test_r_drop_equals_the_plain_formula_with_its_gradients(tokens, vocabulary, chunk):
     inputs = in_pairs(tokens, vocabulary, 6)
-    losses = smoothed_loss(*inputs, 0.1, 2 * chunk, rdrop=2.5)[0], plain_r_drop(*inputs)
+    losses = smoothed_loss(*inputs, 0.1, 2 * chunk, rdrop=2.5).loss, plain_r_drop(*inputs)
     torch.testing.assert_close(*losses)
     torch.testing.assert_close(*(torch.autograd.grad(loss, inputs[:2]) for loss in losses))
 
@@ -49,7 +49,7 @@ def test_r_drop_equals_the_plain_formula_with_its_gradients(tokens, vocabulary, 
 def test_a_real_vocabulary_in_each_precision_stays_near_float64(dtype, tolerance, rdrop):
     states, weight, labels, real = inputs = in_pairs(150, 4003, 16)
     narrow = [tensor.detach().to(dtype).requires_grad_() for tensor in (states, weight)]
-    loss = smoothed_loss(*narrow, labels, real, 0.1, 128, rdrop)[0]
+    loss = smoothed_loss(*narrow, labels, real, 0.1, 128, rdrop).loss
     expected = plain_r_drop(*inputs) if rdrop else plain(*inputs, 0.1)
     assert loss.item() == pytest.approx(expected.item(), rel=tolerance)
     for own, exact in zip(

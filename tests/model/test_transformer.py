@@ -6,10 +6,10 @@ import torch
 from models import random_model, random_store
 from torch import nn
 
-from nmt.data.batch import Side
+from nmt.data.batch import Sequences
 from nmt.data.collate import collate
 from nmt.data.samplers import NO_PAIR, Rows
-from nmt.model.kernels import Dropout
+from nmt.model.cpu_kernels import use_cpu_kernels
 
 CPU = torch.device("cpu")
 
@@ -42,8 +42,8 @@ def embedded(table, tokens):
 @pytest.mark.parametrize("tie", ["all", "target", "none"])
 def test_logits_equal_those_of_torchs_own_layers(norm, tie):
     model, pre = random_model(norm=norm, tie=tie), norm == "pre"
-    source = Side.padded([[5, 6, 7, 8, 9, 3], [10, 3], [11, 12, 3]], CPU)
-    target = Side.padded([[2, 20], [2, 21, 22, 23, 24], [2, 25, 26]], CPU)
+    source = Sequences.padded([[5, 6, 7, 8, 9, 3], [10, 3], [11, 12, 3]], CPU)
+    target = Sequences.padded([[2, 20], [2, 21, 22, 23, 24], [2, 25, 26]], CPU)
     memory = embedded(model.embedding if tie == "all" else model.source_embedding, source.tokens)
     for layer in model.encoder:
         memory = torch_layer(layer, pre)(memory, src_key_padding_mask=source.segments == 0)
@@ -66,7 +66,7 @@ def test_packed_padded_and_separate_pairs_give_the_same_loss_and_gradients(norm)
     ]
     results = []
     for layout in layouts:
-        sums = sum(model(collate(store, rows, CPU), 0.1) for rows in layout)
+        sums = sum(torch.stack(model(collate(store, rows, CPU), 0.1)) for rows in layout)
         results.append((sums, *torch.autograd.grad(sums[0], list(model.parameters()))))
     torch.testing.assert_close(results[1], results[0])
     torch.testing.assert_close(results[2], results[0])
@@ -75,20 +75,15 @@ def test_packed_padded_and_separate_pairs_give_the_same_loss_and_gradients(norm)
 def test_fp16_is_finite_with_an_all_padding_row_beside_a_long_one():
     model = random_model().half()
     sums = model(collate(random_store([(60, 60)]), Rows(np.array([[0], [NO_PAIR]]), 64, 64), CPU), 0.1)
-    assert all(tensor.isfinite().all() for tensor in (sums, *torch.autograd.grad(sums[0], list(model.parameters()))))
+    assert all(tensor.isfinite().all() for tensor in (*sums, *torch.autograd.grad(sums.loss, list(model.parameters()))))
 
 
 @pytest.mark.parametrize("kind", [None, "dropout", "attention_dropout", "activation_dropout", "embedding_dropout"])
-def test_each_dropout_acts_in_training_only(kind):
+@pytest.mark.parametrize("kernels", [False, True])
+def test_each_dropout_acts_in_training_only(kind, kernels):
     model = random_model(**{kind: 0.3} if kind else {})
+    if kernels:
+        use_cpu_kernels(model)
     batch = collate(random_store([(9, 9)]), Rows(np.array([[0]]), 9, 9), CPU)
-    assert torch.equal(model(batch), model(batch))
-    assert torch.equal(model.train()(batch), model(batch)) == (kind is None)
-
-
-@pytest.mark.parametrize("rate", [0.1, 0.5])
-def test_dropout_drops_its_share_and_keeps_the_mean(rate):
-    torch.manual_seed(0)
-    kept = Dropout(rate)(torch.ones(100_000, 4))
-    assert (kept == 0).float().mean(dim=0).tolist() == pytest.approx([rate] * 4, abs=0.005)
-    assert kept.mean().item() == pytest.approx(1, abs=0.005)
+    assert model(batch) == model(batch)
+    assert (model.train()(batch) == model(batch)) == (kind is None)

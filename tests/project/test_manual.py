@@ -10,16 +10,18 @@ from runs import ROOT, STORED_RUN, TINY, column, write_parallel
 
 from nmt import load_config
 from nmt.checkpoints.info import read_info
-from nmt.cli.arguments import build_parser
+from nmt.cli.main import build_parser
 from nmt.config import Config
-from nmt.data.demo import demo_corpus
-from nmt.data.prepare import read_report
-from nmt.editions import shipped_recipes
-from nmt.recipes import parse_setting
-from nmt.training.records import read_metrics
-from nmt.training.run_folder import MAY_CHANGE
+from nmt.config.loading import parse_setting
+from nmt.config.recipes import shipped_recipes
+from nmt.config.reference import settings_page
+from nmt.corpus.demo import demo_corpus
+from nmt.corpus.report import read_report
+from nmt.runs.logs import read_metrics
+from nmt.training.resume import MAY_CHANGE
 
 PAGES = {path.stem: path for path in [ROOT / "README.md", *ROOT.glob("docs/*.md")]}
+ON_USING = "translating", "sharing"
 
 
 def blocks(page, language):
@@ -31,6 +33,17 @@ def test_the_settings_page_has_every_setting_with_its_default():
     assert {key: parse_setting(key, text) for key, text in rows if key != "run.dir"} | {
         "run.dir": "runs/run"
     } == Config().flat()
+
+
+def test_the_settings_page_is_the_one_that_the_schema_gives():
+    assert PAGES["settings"].read_text() == settings_page(), "run tools/write_settings_page.py"
+
+
+def test_the_help_lists_every_recipe_and_setting(capsys):
+    with pytest.raises(SystemExit, match="0"):
+        build_parser().parse_args(["train", "--help"])
+    text = capsys.readouterr().out
+    assert all(f"  {name}" in text for name in [*shipped_recipes(), *Config().flat()])
 
 
 def test_the_training_page_lists_what_may_change_every_figure_and_every_recipe():
@@ -47,10 +60,20 @@ def test_links_and_settings_that_a_page_names_exist(page):
     assert set(re.findall(rf"[` ]((?:{sections})\.(?!json|safetensors|html)\w+)[`=]", text)) <= set(Config().flat())
 
 
+@pytest.mark.parametrize("page", ["one-update", "changing"])
+def test_a_link_that_names_code_leads_to_the_file_that_defines_it(page):
+    links = re.findall(r"\[`([\w.]+)`\]\((\S+\.py)\)", PAGES[page].read_text())
+    assert links
+    for name, file in links:
+        code = (PAGES[page].parent / file).read_text()
+        assert all(re.search(rf"(class|def) {part}\b|\n{part} =", code) for part in name.split(".")), name
+
+
 def commands(page):
     script = "".join(blocks(page, "sh")).replace("\\\n", "")
     for name, value in reversed(re.findall(r'^(\w+)="(.*?)"', script, re.MULTILINE | re.DOTALL)):
         script = script.replace(f"${name}", value.replace("\n", " "))
+    script = re.sub(r"^accelerate launch (--config_file \S+ )?launch/train.py", "nmt train", script, flags=re.MULTILINE)
     return [shlex.split(line, comments=True)[1:] for line in script.splitlines() if line.startswith("nmt ")]
 
 
@@ -66,34 +89,62 @@ def test_every_documented_command_parses_and_its_settings_load(page):
         ).data.tags
 
 
-@pytest.mark.parametrize("page", ["translating", "sharing"])
+@pytest.mark.parametrize("page", ON_USING)
 def test_a_page_on_using_a_model_runs(page, nmt, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     os.mkdir("runs")
     os.symlink(ROOT / "configs", "configs")
     settings = f"run.resume_from={STORED_RUN}", "checkpoint.every=1", "checkpoint.keep=3", "train.max_updates=1502"
-    assert nmt("train", STORED_RUN / "config.yaml", *settings).code == 0
-    assert [nmt(*command).code for command in commands(page)] == [0] * max(1, len(commands(page)))
+    nmt("train", STORED_RUN / "config.yaml", *settings)
+    assert [nmt(*command) for command in commands(page)]
 
 
-def test_the_pages_on_training_run_on_a_tiny_model(nmt, tmp_path, monkeypatch):
+@pytest.fixture
+def run_page(nmt, tmp_path, monkeypatch):
+    """Runs a page's commands on a tiny model, in a folder with each file that the manual names."""
     monkeypatch.chdir(tmp_path)
-    pairs, small = demo_corpus()["train"], [*TINY, "train.max_updates=40", "checkpoint.every=40"]
+    pairs = demo_corpus()["train"]
     for name, first, last in (("pairs", 0, 300), ("domain", 300, 400), ("dev", 400, 420)):
         with open(f"{name}.csv", "w", newline="") as file:
             csv.writer(file).writerows([("en", "hi"), *pairs[first:last]])
-    os.mkdir("nepali")
-    write_parallel("nepali/train", pairs[:100], ("en", "ne"))
+    for folder, language in ("nepali", "ne"), ("mixed_ne", "ne"), ("mixed_hi", "hi"), ("multi30k", "de"):
+        os.mkdir(folder)
+        for split, first, last in (("train", 0, 100), ("dev", 400, 410), ("test", 410, 420)):
+            write_parallel(f"{folder}/{split}", pairs[first:last], ("en", language))
+    for folder, language in ("hi", "hi"), ("ne", "ne"):
+        os.mkdir(folder)
+        for number, part in enumerate(("rest", "bible", "short")):
+            write_parallel(f"{folder}/{part}", pairs[number:300:3], ("en", language))
     Path("mono.hi").write_text("".join(f"{target}\n" for _, target in pairs[500:600]))
-    for command in [["train", "demo", "data.train=pairs.csv"], *commands("first-model"), *commands("little-data")]:
-        outcome = nmt(*command, *(small if command[0] == "train" else []))
-        assert outcome.code == 0, (command, outcome.err)
-    kept = read_report(tmp_path / "runs/mixed").kept_by_corpus
-    assert kept[0] == 300 and kept[1] > 80 and read_info(tmp_path / "runs/mixed/model").tags == {"": "hi", "bt": "hi"}
-    assert (
-        read_info(tmp_path / "runs/demo_reverse/model").target_lang == "en"
-        and "first" in Path("report.html").read_text()
-    )
+
+    def run(page):
+        for command in commands(page):
+            options, small = build_parser().parse_args(command), []
+            if "config" in options:
+                small = [*TINY, "train.max_updates=40", "checkpoint.every=40", "validate.tune_length_penalty=false"]
+                if str(load_config(options.config, options.settings).data.train).startswith("hf:"):
+                    small.append("data.train=pairs.csv")
+            nmt(*command, *small)
+        return len(commands(page))
+
+    return run
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "sh") and page not in ON_USING])
+def test_a_page_on_training_runs_on_a_tiny_model(page, run_page, nmt, tmp_path):
+    if page == "little-data":
+        nmt("train", "demo", "data.train=pairs.csv", *TINY)
+    assert run_page(page)
+    if page == "little-data":
+        kept = read_report(tmp_path / "runs/mixed").kept_by_corpus
+        assert kept[0] == 300 and kept[1] > 80
+        assert read_info(tmp_path / "runs/mixed/model").tags == {"": "hi", "bt": "hi"}
+        assert read_info(tmp_path / "runs/demo_reverse/model").target_lang == "en"
+
+
+def test_the_demo_reaches_the_score_that_the_readme_gives(nmt, tmp_path):
+    nmt("train", "demo", f"run.dir={tmp_path}", "log.wandb=off")
+    assert read_info(tmp_path / "model").scores["test"].bleu > 99
 
 
 def test_the_readmes_python_runs(tmp_path, monkeypatch, capfd):
@@ -108,7 +159,7 @@ def test_every_recipe_trains_on_a_users_files_and_exports(recipe, nmt, corpus, t
     small = "model.width=16 model.feed_forward=16 model.encoder_layers=1 model.decoder_layers=1 decode.max_length=4"
     own = f"data.train={corpus}/train", "data.target_lang=hi", f"run.dir={tmp_path}", "log.wandb=off"
     outcome = nmt("train", recipe, *own, *small.split(), "train.max_updates=2")
-    assert outcome.code == 0 and "dev BLEU" in outcome.out, outcome.err
+    assert "dev BLEU" in outcome.out, outcome.err
     assert load_config(tmp_path / "config.yaml").decode.beam == load_config(recipe, own).decode.beam
     for library in ("ctranslate2", "transformers"):
-        assert nmt("export", tmp_path, "--format", library, "-o", tmp_path / library).code == 0
+        nmt("export", tmp_path, "--format", library, "-o", tmp_path / library)

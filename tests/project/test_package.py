@@ -5,12 +5,15 @@ import sys
 import zipfile
 
 import pytest
-from runs import ROOT, write_parallel
+from runs import ROOT, STORED_RUN, write_parallel
 
 from nmt import load_config
-from nmt.data.demo import demo_corpus
+from nmt.corpus.demo import demo_corpus
 
-ORDER = ["text", "data", "model", "checkpoints", "decoding", "evaluation", "training", "reporting", "serving", "cli"]
+ORDER = [
+    *("runtime", "config", "text", "corpus", "data", "model", "checkpoints", "runs", "evaluation", "decoding"),
+    *("translation", "convert", "training", "reporting", "serving", "cli"),
+]
 
 
 def python(*arguments, **options):
@@ -27,9 +30,21 @@ def test_a_package_imports_only_those_before_it(package):
     assert used and not used & set(ORDER[ORDER.index(package) + 1 :])
 
 
+def test_every_package_has_its_place_in_that_order():
+    assert {path.parent.name for path in ROOT.glob("nmt/*/__init__.py")} == set(ORDER)
+
+
+def test_reading_a_corpus_or_a_run_and_scoring_need_no_torch():
+    files = [file for package in ("corpus", "runs", "evaluation") for file in ROOT.glob(f"nmt/{package}/**/[a-z]*.py")]
+    modules = [".".join(file.relative_to(ROOT).with_suffix("").parts) for file in files]
+    read = f"nmt.runs.reader.read_runs([pathlib.Path({str(STORED_RUN)!r})])"
+    loaded = python("-c", f"import pathlib, sys, {', '.join(modules)}; {read}; print(*sys.modules)").split()
+    assert "torch" not in loaded and "nmt.training" not in loaded
+
+
 def test_help_loads_nothing_heavy():
     loaded = python("-c", "import sys, nmt.cli.main as m; m.build_parser(); print(*sys.modules)").split()
-    assert "nmt.cli.translating" in loaded and not {"torch", "numpy", "wandb", "datasets", "pydantic"} & set(loaded)
+    assert "nmt.cli.translate" in loaded and not {"torch", "numpy", "wandb", "datasets", "pydantic"} & set(loaded)
 
 
 def test_the_wheel_holds_every_module_and_recipe(tmp_path):

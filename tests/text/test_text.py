@@ -4,12 +4,12 @@ import unicodedata
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from models import tokeniser
+from models import tokenizer
 
-from nmt.errors import UserError
+from nmt.runtime.errors import UserError
+from nmt.runtime.lines import stream_lines
 from nmt.text.languages import named_in, script_of
-from nmt.text.lines import stream_lines
-from nmt.text.normalise import normalise
+from nmt.text.normalize import normalize
 from nmt.text.sentences import split_sentences
 
 # SentencePiece reads its own word mark as a space, and no reader lets a NUL through.
@@ -17,23 +17,23 @@ TEXT = st.text(st.characters(exclude_categories=["Cs"], exclude_characters="▁\
 
 
 @given(TEXT)
-def test_normalising_gives_one_nfc_line_and_is_idempotent(text):
-    once = normalise(text)
-    assert normalise(once) == once and len(once.splitlines()) <= 1 and unicodedata.is_normalized("NFC", once)
+def test_normalizing_gives_one_nfc_line_and_is_idempotent(text):
+    once = normalize(text)
+    assert normalize(once) == once and len(once.splitlines()) <= 1 and unicodedata.is_normalized("NFC", once)
 
 
 def test_both_spellings_of_a_nukta_letter_become_one():
-    assert normalise("\u095b") == normalise("\u091c\u093c")
+    assert normalize("\u095b") == normalize("\u091c\u093c")
 
 
 @given(TEXT)
-def test_any_text_survives_the_tokeniser(text):
-    assert tokeniser(400).decode(tokeniser(400).encode([normalise(text)])[0]) == normalise(text)
+def test_any_text_survives_the_tokenizer(text):
+    assert tokenizer(400).decode(tokenizer(400).encode([normalize(text)])[0]) == normalize(text)
 
 
 @pytest.mark.parametrize("text", ["गर्\u200dयो", "क्\u200cष", "₹ ॐ 😀 ळ ø", "½… ।॥ १२"])
 def test_joiners_and_unseen_characters_survive(text):
-    assert tokeniser(400).decode(tokeniser(400).encode([normalise(text)])[0]) == text
+    assert tokenizer(400).decode(tokenizer(400).encode([normalize(text)])[0]) == text
 
 
 @pytest.mark.parametrize("inside", ["\r", "\u2028", "\x85", "\f"])
@@ -61,7 +61,7 @@ def test_sentences_are_split_but_not_at_abbreviations(language, sentences):
 
 @given(st.text("aB1 .?!।\"'()क“”") | TEXT)
 def test_splitting_loses_nothing(text):
-    assert "".join(split_sentences(normalise(text), "en")).replace(" ", "") == normalise(text).replace(" ", "")
+    assert "".join(split_sentences(normalize(text), "en")).replace(" ", "") == normalize(text).replace(" ", "")
 
 
 @pytest.mark.parametrize("label", ["hi", "HIN", "hi-IN", "hin_Deva", "hindiSentence", "Text (Hindi)", "हिंदी", "हिन्दी"])

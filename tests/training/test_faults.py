@@ -23,16 +23,16 @@ def test_a_write_that_fails_halfway_leaves_the_only_checkpoint_whole(nmt, tiny, 
     before = contents(run / "checkpoints")
     messages = train_on(2, tiny("checkpoint.keep=1"), tmp_path, partial(faults.file_size_limit, 50_000), expect=2)
     assert "step-00000008" in messages and "Free at least" in messages and contents(run / "checkpoints") == before
-    assert nmt("train", *tiny("checkpoint.keep=1")).code == 0
+    nmt("train", *tiny("checkpoint.keep=1"))
     assert_identical(run, tmp_path / "straight")
 
 
 def test_a_run_that_cannot_fit_its_disk_is_refused_at_the_start(nmt, tiny, tmp_path, monkeypatch):
     nearly_full = shutil.disk_usage(tmp_path)._replace(free=10**6)
     monkeypatch.setattr(shutil, "disk_usage", lambda path: nearly_full)
-    outcome = nmt("train", *tiny("checkpoint.keep=9"))
-    assert outcome.code == 2 and "checkpoint.keep" in outcome.err and not column(tmp_path / "run", "step")
-    assert nmt("train", *tiny("checkpoint.keep=2")).code == 0
+    outcome = nmt("train", *tiny("checkpoint.keep=9"), expect=2)
+    assert "checkpoint.keep" in outcome.err and not column(tmp_path / "run", "step")
+    nmt("train", *tiny("checkpoint.keep=2"))
 
 
 @pytest.mark.parametrize("file", ["model-*", "training-*", "training.json", "config.json"])
@@ -51,8 +51,8 @@ def test_a_damaged_checkpoint_is_reported_kept_and_passed_over(file, damage, nmt
 def test_with_no_whole_checkpoint_nothing_is_touched(nmt, tiny, tmp_path):
     nmt("train", *tiny("train.max_updates=4"))
     (checkpoint_path(tmp_path / "run", 4) / "source.model").unlink()
-    before, outcome = contents(tmp_path / "run"), nmt("train", *tiny())
-    assert outcome.code == 2 and "source.model" in outcome.err and contents(tmp_path / "run") == before
+    before, outcome = contents(tmp_path / "run"), nmt("train", *tiny(), expect=2)
+    assert "source.model" in outcome.err and contents(tmp_path / "run") == before
 
 
 @pytest.mark.parametrize("sampler", ["bucketed", "packed"])
@@ -87,7 +87,7 @@ def test_many_in_a_row_stop_the_run_with_its_last_good_checkpoint(half, nmt, tin
         for step in steps(tmp_path / "run")
         for weight in weights(tmp_path / "run", step).values()
     )
-    assert nmt("train", *arguments).code == 0
+    nmt("train", *arguments)
 
 
 def test_a_collapsing_loss_scale_stops_the_run(tiny, tmp_path):
@@ -125,7 +125,7 @@ def test_a_rank_whose_time_runs_out_in_preparation_leaves_none_waiting(rank, tin
 
 
 def test_the_plain_step_survives_out_of_memory_unless_ddp_is_exchanging(nmt, tiny, tmp_path):
-    assert nmt("train", *tiny(name="straight")).code == 0
+    nmt("train", *tiny(name="straight"))
     messages = train_on(2, tiny("train.step=plain"), tmp_path, partial(faults.out_of_memory_in_a_layer, 1, 100))
     assert "out of memory on rank 1; going on" in messages
     assert_same_updates(tmp_path / "run", tmp_path / "straight")

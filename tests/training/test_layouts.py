@@ -5,7 +5,7 @@ import pytest
 from runs import METHODS, assert_same_updates, column, train_on, write_parallel
 
 from nmt import load_config
-from nmt.data.demo import demo_corpus
+from nmt.corpus.demo import demo_corpus
 from nmt.data.prepare import prepare
 
 
@@ -37,15 +37,15 @@ def test_the_plain_step_equals_the_fast_one_on_one_process_and_on_two(settings, 
 
 def test_a_run_changes_between_the_steps_at_a_checkpoint(nmt, tiny, tmp_path):
     settings = "model.dropout=0.1", "optimizer.kind=muon"
-    assert nmt("train", *tiny(*settings, name="straight")).code == 0
+    nmt("train", *tiny(*settings, name="straight"))
     for step, end in ("plain", 4), ("fast", 8), ("plain", 12):
-        assert nmt("train", *tiny(*settings, f"train.step={step}", f"train.max_updates={end}")).code == 0
+        nmt("train", *tiny(*settings, f"train.step={step}", f"train.max_updates={end}"))
     assert_same_updates(tmp_path / "run", tmp_path / "straight")
 
 
 def test_ranks_that_share_muons_work_may_outnumber_a_shapes_matrices(nmt, tiny, tmp_path):
     settings = "optimizer.kind=muon", "model.feed_forward=24", "train.max_updates=4"  # one matrix is (32, 16)
-    assert nmt("train", *tiny(*settings)).code == 0
+    nmt("train", *tiny(*settings))
     train_on(3, tiny(*settings, name="three"), tmp_path)
     assert_same_updates(tmp_path / "three", tmp_path / "run")
 

@@ -12,26 +12,25 @@ from runs import METHODS, assert_identical, assert_same_updates, column, train_o
 from nmt import load_config
 from nmt.checkpoints.folder import SavedModel
 from nmt.config import OptimizerSettings
-from nmt.data.batch import Batch
 from nmt.data.collate import collate
-from nmt.data.samplers import Sampler
-from nmt.training.optimiser import Optimiser
-from nmt.training.state import TrainingState
-from nmt.training.weights import Weights
+from nmt.data.samplers import BucketedSampler
+from nmt.training.checkpointer import TrainingState
+from nmt.training.optim.flat_parameters import FlatParameters
+from nmt.training.optim.optimizer import Optimizer
 
 RATE, DECAY = 0.01, 0.1
 
 
 def stepped(dtype=torch.float32, scaler=None, steps=3, **settings):
-    """An optimiser after some Gaussian gradients; the first weights; the gradients."""
-    weights = Weights(random_model(width=64, feed_forward=160, encoder_layers=1, decoder_layers=1))
-    optimiser = Optimiser(weights, OptimizerSettings(weight_decay=DECAY, **settings), 0, scaler, dtype)
+    """An optimizer after some Gaussian gradients; the first weights; the gradients."""
+    weights = FlatParameters(random_model(width=64, feed_forward=160, encoder_layers=1, decoder_layers=1))
+    optimizer = Optimizer(weights, OptimizerSettings(weight_decay=DECAY, **settings), 0, scaler, dtype)
     first, gradients = weights.named(weights.values.clone()), torch.randn(steps, len(weights.values))
-    optimiser.rate.fill_(RATE)
+    optimizer.learning_rate.fill_(RATE)
     for gradient in gradients:
-        weights.gradients.copy_(optimiser.scale(gradient))
-        optimiser.step()
-    return optimiser, first, [weights.named(gradient) for gradient in gradients]
+        weights.gradients.copy_(optimizer.loss_scaler.scale(gradient))
+        optimizer.step()
+    return optimizer, first, [weights.named(gradient) for gradient in gradients]
 
 
 def muon_by_svd(weight, gradients):
@@ -49,9 +48,9 @@ def muon_by_svd(weight, gradients):
 
 def by_torch(make, weight, gradients):
     weight = weight.clone()
-    optimiser = make([weight], lr=RATE)
+    optimizer = make([weight], lr=RATE)
     for weight.grad in gradients:
-        optimiser.step()
+        optimizer.step()
     return weight
 
 
@@ -66,8 +65,8 @@ def torch_muon(weight, gradients):
 def test_muon_updates_the_layers_matrices_and_adamw_the_rest(oracle, dtype, tolerance):
     torch.manual_seed(0)
     scaler = torch.amp.GradScaler("cpu") if dtype == torch.float16 else None
-    optimiser, first, gradients = stepped(dtype, scaler, kind="muon")
-    for name, own in optimiser.weights.named(optimiser.weights.values).items():
+    optimizer, first, gradients = stepped(dtype, scaler, kind="muon")
+    for name, own in optimizer.weights.named(optimizer.weights.values).items():
         history = [gradient[name] for gradient in gradients]
         if own.dim() == 2 and name != "embedding":
             expected = oracle(first[name], history)
@@ -79,11 +78,12 @@ def test_muon_updates_the_layers_matrices_and_adamw_the_rest(oracle, dtype, tole
 
 @pytest.mark.parametrize("place", [0, 10_000, -1030])  # in a table, a layer's matrix and a bias
 def test_an_overflow_changes_no_weight_momentum_or_average(place):
-    optimiser, *_ = stepped(scaler=torch.amp.GradScaler("cpu"), kind="muon", moving_average=0.9)
-    tensors = optimiser.weights.values, optimiser.result, *optimiser.moments.values()
+    optimizer, *_ = stepped(scaler=torch.amp.GradScaler("cpu"), kind="muon", moving_average=0.9)
+    tensors = optimizer.weights.values, optimizer.model_weights, *optimizer.moments.values()
     before = [tensor.clone() for tensor in tensors]
-    optimiser.weights.gradients[place] = torch.inf
-    assert optimiser.step().tolist() == [0, 1] and optimiser.scaler.get_scale() == 2**15
+    optimizer.weights.gradients[place] = torch.inf
+    optimizer.step()
+    assert (optimizer.grad_norm, optimizer.skipped, optimizer.loss_scaler.current_scale) == (0, 1, 2**15)
     assert all(map(torch.equal, tensors, before))
 
 
@@ -96,19 +96,19 @@ def test_the_moving_average_is_what_is_saved_and_validated_and_training_is_uncha
         last, share = SavedModel.read(folder).weights["embedding"], max(0.6, 9 / (9 + done))
         expected = (1 - share) * expected + share * last
     torch.testing.assert_close(SavedModel.read(tmp_path / "run/model").weights["embedding"], expected)
-    assert TrainingState.read(tmp_path / "run/checkpoints/step-00000012").optimiser["weights.embedding"].equal(last)
+    assert TrainingState.read(tmp_path / "run/checkpoints/step-00000012").optimizer["weights.embedding"].equal(last)
     assert column(tmp_path / "run", "train/loss") == column(tmp_path / "plain", "train/loss")
     assert column(tmp_path / "run", "dev/loss") != column(tmp_path / "plain", "dev/loss")
 
 
 def test_r_drop_compares_two_passes_of_each_token_under_different_dropout():
     model, store = random_model(dropout=0.3).double().train(), random_store([(3, 5), (6, 2), (4, 4)])
-    sampler = Sampler(store, 100, 1)
+    sampler = BucketedSampler(store, 100, 1)
     batch = collate(store, sampler.update(sampler.plan(0), 0).rows, torch.device("cpu"))
     torch.manual_seed(1)
-    own = model(batch, 0.1, 2.5)[0]
+    own = model(batch, 0.1, 2.5).loss
     torch.manual_seed(1)
-    twice, real = Batch.of(*(torch.cat([tensor, tensor]) for tensor in batch.tensors())), batch.target.segments > 0
+    twice, real = batch.map(lambda tensor: torch.cat([tensor, tensor])), batch.target.segments > 0
     p, q = (model.logits(half[real]).log_softmax(dim=1) for half in model.states(twice.source, twice.target).chunk(2))
     kl = [F.kl_div(a, b, log_target=True, reduction="sum") for a, b in ((p, q), (q, p))]
     entropy = [F.cross_entropy(one, batch.labels[real], label_smoothing=0.1, reduction="sum") for one in (p, q)]

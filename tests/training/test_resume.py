@@ -8,8 +8,10 @@ import pytest
 from ranks import Ranks
 from runs import assert_identical, assert_same_updates, column, contents, steps, train_on, wait_until, write_parallel
 
-from nmt.data.demo import demo_corpus
-from nmt.training.history import History, Validation
+from nmt.config import ValidateSettings
+from nmt.corpus.demo import demo_corpus
+from nmt.training.early_stopping import EarlyStopping, Validation
+from nmt.training.resume import copy_run
 
 
 def summary(run):
@@ -19,7 +21,14 @@ def summary(run):
 @pytest.mark.parametrize("processes", [1, 2])
 def test_the_short_fault_drill(processes, tmp_path):
     landed = fault_drill.drill(tmp_path, processes, kills=6, seed=processes)
-    assert landed.total() == 6 and landed["preparation"]
+    assert set(+landed) == {*fault_drill.PHASES, fault_drill.ANY_MOMENT}
+
+
+def test_the_fault_drill_fails_if_a_phase_is_never_hit(tmp_path, monkeypatch):
+    monkeypatch.setattr(fault_drill, "PHASES", {"never": (copy_run, 1)})
+    monkeypatch.setattr(fault_drill, "MOST_RUNS_WITHOUT_A_HIT", 1)
+    with pytest.raises(SystemExit, match="no kill landed in: never"):
+        fault_drill.drill(tmp_path, 1, kills=0, seed=0)
 
 
 @pytest.mark.parametrize(("processes", "number"), [(1, signal.SIGINT), (2, signal.SIGTERM)])
@@ -73,10 +82,10 @@ def test_other_settings_or_other_text_are_refused_and_nothing_changes(nmt, tiny,
         ("run.seed=2", "run.seed was 1 and is now 2"),
         (f"data.train={other}", "trained on other text"),
     ):
-        outcome = nmt("train", *tiny(setting))
-        assert outcome.code == 2 and words in outcome.err and contents(tmp_path / "run") == before
+        outcome = nmt("train", *tiny(setting), expect=2)
+        assert words in outcome.err and contents(tmp_path / "run") == before
     moved = write_parallel(tmp_path / "moved", demo_corpus()["train"][:300])
-    assert nmt("train", *tiny(f"data.train={moved}", "train.max_updates=13")).code == 0
+    nmt("train", *tiny(f"data.train={moved}", "train.max_updates=13"))
 
 
 def test_a_run_whose_recipe_was_edited_continues_from_the_file_that_the_message_names(nmt, tiny, tmp_path):
@@ -92,11 +101,11 @@ def test_a_second_run_in_the_folder_is_refused_but_a_dead_one_blocks_nothing(nmt
     first = Ranks(["train", *tiny("train.max_updates=null")], 1, tmp_path / "log")
     try:
         wait_until(lambda: steps(tmp_path / "run"))
-        outcome = nmt("train", *tiny())
+        outcome = nmt("train", *tiny(), expect=2)
     finally:
         assert first.finish(0) == [-signal.SIGKILL]
-    assert outcome.code == 2 and "another run is using" in outcome.err
-    assert nmt("train", *tiny()).code == 0
+    assert "another run is using" in outcome.err
+    nmt("train", *tiny())
 
 
 def test_a_read_only_run_continues_in_another_folder(nmt, tiny, tmp_path):
@@ -115,8 +124,8 @@ def test_fine_tuning_counts_its_own_updates(nmt, tiny, tmp_path):
     nmt("train", *tiny("train.max_updates=10", f"run.init_from={tmp_path / 'parent'}"))
     assert column(tmp_path / "run", "step") == list(range(1, 11))
     assert column(tmp_path / "run", "train/loss")[0] < column(tmp_path / "parent", "train/loss")[0] - 1
-    refused = nmt("train", *tiny("model.width=32", f"run.init_from={tmp_path / 'parent'}", name="wide"))
-    assert refused.code == 2 and "model.width=16, not 32" in refused.err
+    refused = nmt("train", *tiny("model.width=32", f"run.init_from={tmp_path / 'parent'}", name="wide"), expect=2)
+    assert "model.width=16, not 32" in refused.err
 
 
 def test_overfitting_is_announced_and_patience_stops_on_the_best_checkpoint(nmt, tiny, tmp_path):
@@ -136,5 +145,6 @@ def test_overfitting_is_announced_and_patience_stops_on_the_best_checkpoint(nmt,
 
 @pytest.mark.parametrize("losses", [[5, 4, 4.5], [5, 4, 4.001, 4.002]])
 def test_one_bad_validation_or_a_level_loss_is_not_overfitting(losses):
-    history = History([Validation(n, True, -loss, loss, 9 - n) for n, loss in enumerate(losses)])
-    assert history.overfitting_since() is None
+    stopping = EarlyStopping(ValidateSettings())
+    stopping.validations = [Validation(n, True, -loss, loss, 9 - n) for n, loss in enumerate(losses)]
+    assert stopping.overfitting_since() is None

@@ -8,18 +8,18 @@ import torch
 import torch.nn.functional as F
 from runs import METHODS, assert_identical, assert_same_updates, column, train_on
 
-import nmt.training.start as start
 from nmt import load_config
 from nmt.checkpoints.folder import SavedModel
 from nmt.config import ScheduleSettings
+from nmt.data.loader import TrainLoader
 from nmt.data.prepare import prepare
-from nmt.devices import require_kernels
-from nmt.errors import UserError
 from nmt.model.transformer import Transformer
+from nmt.runtime.devices import require_kernels
+from nmt.runtime.errors import UserError
 from nmt.training import hardware
-from nmt.training.feed import Feed, Position
 from nmt.training.hardware import cpu_precision, gpu_precision
-from nmt.training.schedule import learning_rate
+from nmt.training.optim.lr_scheduler import make_scheduler
+from nmt.training.updater import Updater
 
 
 def test_training_equals_a_textbook_loop(nmt, tiny, tmp_path):
@@ -29,23 +29,23 @@ def test_training_equals_a_textbook_loop(nmt, tiny, tmp_path):
     nmt("train", *arguments)
     config = load_config("demo", arguments[1:])
     data = prepare(config)
-    model = Transformer(config.model, *[data.tokenisers.target.size] * 2).initialise(config.run.seed)
+    model = Transformer(config.model, *[data.tokenizers.target.size] * 2).initialize(config.run.seed)
     groups = [
         {"params": [p for p in model.parameters() if p.dim() == n], "weight_decay": 0.1 * (n - 1)} for n in (1, 2)
     ]
-    optimiser = torch.optim.AdamW(groups, lr=0.004, betas=(0.9, 0.98), eps=1e-6)
-    schedule = torch.optim.lr_scheduler.LambdaLR(optimiser, lambda n: min((n + 1) / 10, (10 / (n + 1)) ** 0.5))
-    feed, losses, norms = Feed(config, data.train, torch.device("cpu"), Position()), [], []
+    optimizer = torch.optim.AdamW(groups, lr=0.004, betas=(0.9, 0.98), eps=1e-6)
+    schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, lambda n: min((n + 1) / 10, (10 / (n + 1)) ** 0.5))
+    loader, losses, norms = TrainLoader(config, data.train, torch.device("cpu")), [], []
     for _ in range(12):
-        batch = feed.batch(feed.next().rows)
+        batch = loader.collate(loader.next_update().rows)
         real = batch.target.segments > 0
         logits = model.states(batch.source, batch.target)[real] @ model.embedding.T
         loss = F.cross_entropy(logits, batch.labels[real], label_smoothing=0.1)
-        optimiser.zero_grad()
+        optimizer.zero_grad()
         loss.backward()
         losses.append(loss.item())
         norms.append(torch.nn.utils.clip_grad_norm_(model.parameters(), 0.5).item())
-        optimiser.step()
+        optimizer.step()
         schedule.step()
     assert column(tmp_path / "run", "train/loss") == pytest.approx(losses, abs=1e-5)
     assert column(tmp_path / "run", "train/grad_norm") == pytest.approx(norms, rel=1e-4) and max(norms) > 0.5
@@ -57,7 +57,7 @@ def test_an_update_never_reads_a_value_back_from_the_device(nmt, tiny, monkeypat
     """Reading back is what would make the host wait for a GPU, and what a graph cannot hold."""
     from torch.utils._python_dispatch import TorchDispatchMode
 
-    used, call = set(), start.Step.__call__
+    used, call = set(), Updater.run
 
     class Watch(TorchDispatchMode):
         def __torch_dispatch__(self, operation, types, arguments=(), options=None):
@@ -66,9 +66,9 @@ def test_an_update_never_reads_a_value_back_from_the_device(nmt, tiny, monkeypat
 
     def watched(*arguments):
         with Watch():
-            call(*arguments)
+            return call(*arguments)
 
-    monkeypatch.setattr(start.Step, "__call__", watched)
+    monkeypatch.setattr(Updater, "run", watched)
     nmt("train", *tiny("train.sampler=packed", "train.max_updates=2", *METHODS))
     assert "_fused_adamw_" in used and not used & {"_local_scalar_dense", "nonzero", "masked_select", "equal"}
 
@@ -90,7 +90,7 @@ def test_a_failed_compilation_falls_back(nmt, tiny, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("update", [1, 100, 4000, 4001, 10**6])
 def test_noam_is_the_papers_formula(update):
-    assert learning_rate(update, ScheduleSettings(), 256) == pytest.approx(
+    assert make_scheduler(ScheduleSettings(), 256).learning_rate(update) == pytest.approx(
         256**-0.5 * min(update**-0.5, update * 4000**-1.5)
     )
 
@@ -117,7 +117,7 @@ def test_bf16_is_used_only_where_it_is_native():
 
 @pytest.mark.parametrize("step", ["fast", "plain"])
 def test_bf16_on_a_cpu_follows_fp32(step, nmt, tiny, tmp_path, monkeypatch):
-    monkeypatch.setattr(hardware, "CPU_TRAITS", {b"avx512_bf16"})  # torch emulates it on any other processor
+    monkeypatch.setattr(hardware, "cpu_traits", lambda: {"avx512_bf16"})  # torch emulates it on any other processor
     nmt("train", *tiny(*METHODS))
     assert "bf16" in nmt("train", *tiny(*METHODS, "train.precision=bf16", f"train.step={step}", name="half")).err
     for name, tolerance in ("train/loss", 0.01), ("train/grad_norm", 0.05):

@@ -13,8 +13,8 @@ import pytest
 import yaml
 from runs import ROOT, column
 
-from nmt.training.records import read_metrics
-from nmt.training.tracking import wandb_modes
+from nmt.runs.logs import read_metrics
+from nmt.training.wandb_logger import wandb_modes
 
 
 def wandb_records(file):
@@ -80,6 +80,12 @@ def test_wandb_gets_summaries_the_final_scores_and_the_model(nmt, tiny, tmp_path
     assert not Path(os.environ["WANDB_DATA_DIR"]).is_relative_to(run)
 
 
+def test_the_end_that_a_time_budget_chooses_reaches_wandb(nmt, tiny, tmp_path):
+    nmt("train", *tiny("log.wandb=offline", "schedule.kind=linear", "schedule.budget=30h"))
+    records = wandb_records(next(tmp_path.glob("run/wandb/offline-run-*/*.wandb")))
+    assert as_dict(item for record in records for item in record.config.update)["schedule.end"] == 12
+
+
 def test_wandbs_agent_runs_each_trial_of_the_sweep_in_its_own_folder(tiny, tmp_path, monkeypatch):
     """The agent's own code builds the command and starts it. Only the orders, which come from W&B, are made up."""
     from wandb.wandb_agent import Agent
@@ -110,7 +116,7 @@ def test_wandbs_agent_runs_each_trial_of_the_sweep_in_its_own_folder(tiny, tmp_p
 def test_a_wandb_failure_never_stops_training(place, nmt, tiny, tmp_path, monkeypatch):
     monkeypatch.setattr(place, lambda *_, **__: 1 / 0)
     outcome = nmt("train", *tiny("log.wandb=offline"))
-    assert outcome.code == 0 and outcome.err.count("W&B failed") == 1 and len(column(tmp_path / "run", "step")) == 12
+    assert outcome.err.count("W&B failed") == 1 and len(column(tmp_path / "run", "step")) == 12
 
 
 def test_a_terminal_gets_a_bar_and_a_pipe_plain_lines(nmt, tiny):
@@ -118,9 +124,9 @@ def test_a_terminal_gets_a_bar_and_a_pipe_plain_lines(nmt, tiny):
     assert "Update 6 of 12" in piped and " left" in piped and "\r" not in piped
     screen, terminal, shown = *pty.openpty(), b""
     termios.tcsetwinsize(terminal, (24, 120))
-    with subprocess.Popen([sys.executable, "-m", "nmt", "train", *tiny()], stdout=terminal, stderr=terminal):
+    with subprocess.Popen([sys.executable, "-m", "nmt", "train", *tiny()], stdout=terminal, stderr=terminal) as process:
         os.close(terminal)
         with suppress(OSError):  # which is how a terminal ends
             while block := os.read(screen, 4096):
                 shown += block
-    assert b"12/12 [" in shown and b"Update 6 of" not in shown
+    assert process.returncode == 0 and b"12/12 [" in shown and b"Update 6 of" not in shown

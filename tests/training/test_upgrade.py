@@ -8,8 +8,8 @@ import pytest
 from runs import ROOT, assert_identical
 
 from nmt import load_config
-from nmt.editions import earlier_editions, shipped_recipes
-from nmt.recipes import read_settings
+from nmt.config.loading import read_settings
+from nmt.config.recipes import earlier_editions, shipped_recipes
 
 # A digest of each edition of each recipe that has been released. Add to it; never change it.
 RELEASED = json.loads((ROOT / "tests/stored/recipes.json").read_bytes())
@@ -38,9 +38,9 @@ def test_every_released_edition_is_still_shipped(recipe):
 
 @pytest.mark.parametrize("recipe", ["en_hi", "en_ne"])
 def test_a_run_goes_on_under_the_same_command_with_the_settings_that_it_began_with(recipe, own, nmt, tmp_path):
-    assert nmt("train", first_edition(recipe), *own("train.max_updates=4", name="straight")).code == 0
-    assert nmt("train", first_edition(recipe), *own("train.max_updates=2")).code == 0
-    assert nmt("train", recipe, *own("train.max_updates=4")).code == 0
+    nmt("train", first_edition(recipe), *own("train.max_updates=4", name="straight"))
+    nmt("train", first_edition(recipe), *own("train.max_updates=2"))
+    nmt("train", recipe, *own("train.max_updates=4"))
     assert_identical(tmp_path / "run", tmp_path / "straight")
 
     elsewhere = own(f"run.resume_from={tmp_path / 'run'}", name="elsewhere")
@@ -48,16 +48,16 @@ def test_a_run_goes_on_under_the_same_command_with_the_settings_that_it_began_wi
     assert (
         load_config(recipe, elsewhere) == load_config(copy, elsewhere) == load_config(first_edition(recipe), elsewhere)
     )
-    refused = nmt("train", recipe, *own("model.dropout=0.4"))
-    assert refused.code == 2 and "settings: model.dropout was 0.1 and is now 0.4. " in refused.err
+    refused = nmt("train", recipe, *own("model.dropout=0.4"), expect=2)
+    assert "settings: model.dropout was 0.1 and is now 0.4. " in refused.err
 
 
 def test_a_new_run_takes_the_newest_edition_unless_its_parent_has_an_earlier_shape(own, nmt, tmp_path):
     for name, recipe in ("old", first_edition("en_hi")), ("new", "en_hi"):
-        assert nmt("train", recipe, *own("train.max_updates=1", name=name)).code == 0
+        nmt("train", recipe, *own("train.max_updates=1", name=name))
     assert load_config("en_hi", own(name="new")).model.norm == "pre"
     assert load_config("en_ne", own(f"run.transfer_from={tmp_path / 'new'}")).model.norm == "pre"
-    assert nmt("train", "en_hi", *own(f"run.init_from={tmp_path / 'old'}", "train.max_updates=1")).code == 0
+    nmt("train", "en_hi", *own(f"run.init_from={tmp_path / 'old'}", "train.max_updates=1"))
     shutil.rmtree(tmp_path / "old/checkpoints")
     assert load_config("en_hi", own(name="old")).model.norm == "pre"
 

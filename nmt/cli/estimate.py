@@ -1,0 +1,41 @@
+"""Time a few updates, and print the hours, memory and disk that a run will need. It writes no run."""
+
+from argparse import ArgumentParser, Namespace
+
+from nmt.cli.options import add_config, config_from
+from nmt.cli.output import output_to
+from nmt.runtime.logging import is_main_process
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    """Declare the command's options."""
+    add_config(parser)
+
+
+def run(options: Namespace) -> None:
+    """Run the command."""
+    config = config_from(options)
+
+    from nmt.runtime.process import tune_process
+    from nmt.training.estimate import estimate
+
+    tune_process()
+    found = estimate(config)
+    if not is_main_process():
+        return
+    stopping = ", and it may stop early" if config.validate.patience else ""
+    length = _hours(found.run_seconds) if found.run_seconds else "no limit is set"
+    lines = [
+        f"Update: {found.update_seconds:.3g} seconds, the mean of {found.timed_updates}; "
+        f"{found.tokens_per_second:,.0f} target tokens a second",
+        f"Epoch: {_hours(found.epoch_seconds)}",
+        f"Run: {length}; validation and checkpoints are extra{stopping}",
+        f"Memory: {found.memory_bytes / 2**30:.2f} GiB for each process",
+        f"Disk: {found.run_bytes / 1e6:,.1f} MB for the run, and {found.prepared_bytes / 1e6:,.1f} MB of prepared data",
+    ]
+    with output_to(None) as output:
+        print("\n".join(lines), file=output)
+
+
+def _hours(seconds: float) -> str:
+    return f"{seconds / 3600:,.2f} hours" + (f" ({seconds / 60:.1f} minutes)" if seconds < 3600 else "")

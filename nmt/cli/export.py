@@ -1,0 +1,31 @@
+"""Write a model in another library's format, with a model card."""
+
+from argparse import ArgumentParser, Namespace
+
+from nmt.cli.inputs import require_extra
+from nmt.cli.options import MODEL_HELP, path
+from nmt.runtime.logging import log
+from nmt.runtime.storage import new_folder, require_unused, writing
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    """Declare the command's options."""
+    parser.add_argument("model", type=path, metavar="MODEL", help=MODEL_HELP)
+    parser.add_argument("--format", choices=("ctranslate2", "transformers"), required=True)
+    parser.add_argument("--int8", action="store_true", help="8-bit weights, for ctranslate2")
+    parser.add_argument("-o", "--output", type=path, required=True, metavar="DIR", help="a new folder")
+
+
+def run(options: Namespace) -> None:
+    """Run the command."""
+    require_unused(options.output)
+    require_extra(options.format, options.format)
+
+    from nmt.checkpoints.folder import SavedModel
+    from nmt.checkpoints.retention import find_model
+    from nmt.convert.export import export
+
+    model = SavedModel.read(find_model(options.model))
+    with writing(options.output), new_folder(options.output) as folder:
+        export(model, folder, options.format, options.int8)
+    log.info(f"Wrote {options.output}; its README.md shows how to use it")

@@ -1,0 +1,87 @@
+"""The options that several commands share, and what they are turned into."""
+
+import os
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from collections.abc import Callable
+from dataclasses import fields
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar, get_args
+
+from nmt.config import BleuTokenizer, Config
+
+if TYPE_CHECKING:
+    from nmt.translation.engine import Options
+
+Number = TypeVar("Number", int, float)
+MODEL_HELP = "a model folder, a checkpoint or a run's folder"
+
+
+def path(text: str) -> Path:
+    """The type of an option that names a file or a folder."""
+    return Path(os.path.expanduser(text))
+
+
+def between(least: Number, most: Number) -> Callable[[str], Number]:
+    """The type of an option that is a number within these bounds."""
+
+    def number(text: str) -> Number:
+        value = type(least)(text)
+        if not least <= value <= most:
+            raise ArgumentTypeError(f"should be from {least} to {most}")
+        return value
+
+    return number
+
+
+def add_config(parser: ArgumentParser) -> None:
+    """Declare CONFIG and its overrides."""
+    parser.add_argument("config", nargs="?", metavar="CONFIG", help="a YAML file or a shipped recipe (default: demo)")
+    parser.add_argument("settings", nargs="*", metavar="key=value", help="settings that override it")
+
+
+def config_from(options: Namespace) -> Config:
+    """The settings that `add_config`'s options give. CONFIG may be left out, and the first is then an override."""
+    from nmt.runs.recipes import load_config
+
+    if options.config is None:
+        return load_config("demo", options.settings)
+    if "=" in options.config and not os.path.isfile(options.config):
+        return load_config("demo", [options.config, *options.settings])
+    return load_config(options.config, options.settings)
+
+
+def add_models(parser: ArgumentParser) -> None:
+    """Declare one model or more."""
+    parser.add_argument("models", type=path, nargs="+", metavar="MODEL", help=f"{MODEL_HELP}; several are an ensemble")
+
+
+def add_search(parser: ArgumentParser) -> None:
+    """Declare the options of beam search."""
+    parser.add_argument("--beam", type=between(1, 64), metavar="N", help="beam size (default: the model's)")
+    parser.add_argument("--length-penalty", type=between(0.0, 5.0), metavar="X", help="default: the model's")
+    parser.add_argument("--batch-tokens", type=between(1, 2**20), metavar="N", help="source tokens in a batch")
+
+
+def add_seed(parser: ArgumentParser) -> None:
+    """Declare --seed."""
+    parser.add_argument("--seed", type=int, default=1, metavar="N", help="for what is drawn at random (default: 1)")
+
+
+def add_tag(parser: ArgumentParser) -> None:
+    """Declare --tag."""
+    parser.add_argument("--tag", metavar="NAME", help="for a model trained with tags: the one to put on each line")
+
+
+def decoding_from(options: Namespace) -> "Options":
+    """Whichever of the engine's options the command has and was given."""
+    from nmt.translation.engine import Options
+
+    given = {field.name: getattr(options, field.name, None) for field in fields(Options)}
+    return Options(**{name: value for name, value in given.items() if value is not None})
+
+
+def add_scoring(parser: ArgumentParser) -> None:
+    """Declare the reference, and how scores are computed and printed."""
+    parser.add_argument("--reference", type=path, required=True, metavar="FILE", help="the right translations")
+    parser.add_argument("--tokenize", choices=get_args(BleuTokenizer), help="for BLEU (default: the model's, or intl)")
+    parser.add_argument("--json", action="store_true", help="print one JSON object")

@@ -1,0 +1,23 @@
+"""Serve a page for trying a model, and LibreTranslate's JSON API."""
+
+from argparse import ArgumentParser, Namespace
+
+from nmt.cli.inputs import open_engine, require_extra
+from nmt.cli.options import add_models, between
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    """Declare the command's options."""
+    add_models(parser)
+    parser.add_argument("--host", default="127.0.0.1", metavar="H", help="default: 127.0.0.1, this machine alone")
+    parser.add_argument("--port", type=between(0, 65535), default=5000, metavar="N", help="default: 5000")
+
+
+def run(options: Namespace) -> None:
+    """Run the command."""
+    require_extra("serve", "fastapi", "uvicorn", "python_multipart")
+
+    from nmt.serving.server import listen, serve
+
+    with listen(options.host, options.port) as socket:
+        serve(open_engine(*options.models), socket)

@@ -1,0 +1,28 @@
+"""The value of data.train, data.dev or data.test: one corpus, or a list of them with their options."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+from annotated_types import Gt, Le
+
+DEMO_CORPUS = "demo:"
+
+
+@dataclass(frozen=True)
+class CorpusSpec:
+    """A corpus in a list, with its own options."""
+
+    path: str
+    weight: Annotated[float, Gt(0), Le(1000)] = 1.0
+    tag: str | None = None
+    target_lang: str | None = None
+    licence: str | None = None
+
+
+Corpora = str | tuple[str | CorpusSpec, ...] | None
+
+
+def corpus_specs(value: Corpora) -> list[CorpusSpec]:
+    """The corpora that a setting names, each with its options."""
+    members = (value,) if isinstance(value, str) else value or ()
+    return [CorpusSpec(member) if isinstance(member, str) else member for member in members]

@@ -1,0 +1,174 @@
+"""Reading a recipe and `key=value` overrides into a Config, and checking each value."""
+
+import difflib
+import json
+import os
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import fields, replace
+from pathlib import Path
+from typing import Any
+
+import yaml
+from pydantic import TypeAdapter, ValidationError
+
+from nmt.config import Config, CorpusSpec, corpus_specs
+from nmt.config.recipes import earlier_editions, shipped_recipes
+from nmt.runtime.errors import UserError
+from nmt.runtime.lines import read_lines
+
+_TYPES: dict[str, Any] = {
+    f"{section.name}.{key.name}": key.type
+    for section in fields(Config)
+    for key in fields(getattr(Config(), section.name))
+}
+_PATHS = ("dir", "_from", "train", "dev", "test", "model")  # how the name of a setting that holds a path ends
+_CORPORA = ("data.train", "data.dev", "data.test")
+_MAX_BYTES = 1_000_000
+_NULLS = ("", "~", "null", "Null", "NULL", "None")
+
+
+def load_editions(recipe: str, overrides: Iterable[str] | Mapping[str, Any]) -> list[Config]:
+    """The settings under each edition of a recipe, newest first, with the overrides applied."""
+    path = _locate(recipe)
+    editions = [read_settings(edition) for edition in (path, *earlier_editions(path))]
+    given = _parse_overrides(overrides)
+    return [_overridden(path.stem, edition, given) for edition in editions]
+
+
+def _parse_overrides(overrides: Iterable[str] | Mapping[str, Any]) -> dict[str, Any]:
+    if isinstance(overrides, Mapping):
+        overrides = [f"{key}={_as_typed(value)}" for key, value in overrides.items()]
+    given = {}
+    for override in overrides:
+        key, equals, text = override.partition("=")
+        if not equals:
+            raise UserError(f"'{override}' is not a setting. Write key=value, such as train.max_updates=1000.")
+        given[key.strip()] = parse_setting(key.strip(), text.strip())
+    return given
+
+
+def _overridden(name: str, recipe: dict[str, Any], given: dict[str, Any]) -> Config:
+    values = dict(recipe)
+    corpus = recipe.get("data.train")
+    before = {spec.path for spec in corpus_specs(corpus)}
+    after = {spec.path for spec in corpus_specs(given.get("data.train", corpus))}
+    if not before <= after:
+        # Dev and test sets that are splits of the recipe's own corpus go with it.
+        values |= {key: None for key in ("data.dev", "data.test") if recipe.get(key) == corpus}
+    if given.get("schedule.kind") == "noam":
+        values["schedule.budget"] = None  # it belongs to the recipe's cool-down
+    values |= given
+    folder = f"runs/{name}_reverse" if values.get("data.reverse") else f"runs/{name}"
+    config = Config().updated({"run.dir": folder} | values)
+    if trial := sweep_trial():
+        return config.updated({"run.dir": os.path.join(config.run.dir, trial)})
+    return config
+
+
+def sweep_trial() -> str | None:
+    """Under `wandb agent`, the id of this trial, which needs a folder of its own."""
+    return os.environ.get("WANDB_RUN_ID") if os.environ.get("WANDB_SWEEP_ID") else None
+
+
+def _as_typed(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False, default=str) if isinstance(value, list | tuple) else str(value)
+
+
+def _locate(name: str) -> Path:
+    recipes, path = shipped_recipes(), Path(name).expanduser()
+    if path.is_file():
+        return path
+    if name in recipes:
+        return recipes[name]
+    raise UserError(
+        f"'{name}' is neither a file nor a shipped recipe. Give a YAML file or one of: {', '.join(recipes)}."
+    )
+
+
+def read_settings(path: Path) -> dict[str, Any]:
+    """The checked values in a YAML file, by dotted name."""
+    if path.stat().st_size > _MAX_BYTES:
+        raise UserError(f"{path} is over {_MAX_BYTES:,} bytes: not a recipe. Give a corpus as data.train=FILE.")
+    root = _compose("\n".join(read_lines(path)), str(path))
+    if not isinstance(root, yaml.MappingNode):
+        raise UserError(f"{path} holds no settings. Write sections such as 'data:' with 'key: value' lines under them.")
+    values: dict[str, Any] = {}
+    for key, node in _leaves(root):
+        where = f"{path}, line {node.start_mark.line + 1}: "
+        if key in values:
+            raise UserError(f"{where}{key} is set twice. Remove one of the two.")
+        if not isinstance(node, yaml.ScalarNode):
+            values[key] = _corpus_list(key, node, where)
+        elif node.value or not any(name.startswith(f"{key}.") for name in _TYPES):  # a section may be left empty
+            values[key] = parse_setting(key, node.value, where)
+    return values
+
+
+def _compose(text: str, name: str) -> Any:
+    """YAML's nodes, and no objects: nothing in a file can run code, and an alias is never expanded."""
+    try:
+        return yaml.compose(text, yaml.BaseLoader)
+    except (yaml.YAMLError, RecursionError) as error:
+        detail = str(error).replace('"<unicode string>"', name)
+        raise UserError(f"{name} is not valid YAML. Correct it, and indent with spaces: {detail}") from error
+
+
+def _corpus_list(key: str, node: yaml.Node, where: str) -> tuple[str | CorpusSpec, ...] | None:
+    _require_known(key, where)
+    if key not in _CORPORA:
+        raise UserError(f"{where}{key} takes one value, not a list or a section.")
+    members = node.value if isinstance(node, yaml.SequenceNode) else [node]
+    return tuple(_corpus(member, f"{where}{key}") for member in members) or None
+
+
+def _corpus(node: yaml.Node, where: str) -> str | CorpusSpec:
+    if isinstance(node, yaml.ScalarNode):
+        return os.path.expanduser(node.value)
+    known = [option.name for option in fields(CorpusSpec)]
+    if not isinstance(node, yaml.MappingNode) or not all(
+        name.value in known and isinstance(value, yaml.ScalarNode) for name, value in node.value
+    ):
+        raise UserError(
+            f"{where} takes one name, or a list of names such as [first.csv, {{path: second.tmx, weight: 2}}], "
+            f"with a space after each colon. The options are {', '.join(known)}."
+        )
+    options = {name.value: value.value for name, value in node.value if value.value not in _NULLS}
+    if not re.fullmatch(r"[\w-]{1,32}", options.get("tag", "none")):
+        raise UserError(
+            f"{where}: the tag '{options['tag']}' is not allowed. Use up to 32 letters or digits, as in bt."
+        )
+    try:
+        corpus = TypeAdapter(CorpusSpec).validate_python(options)
+    except ValidationError as error:
+        name, reason = error.errors()[0]["loc"][0], error.errors()[0]["msg"].replace("Input", "It")
+        raise UserError(f"{where}: a corpus has {name}: {options.get(name, 'null')}. {reason}.") from error
+    return replace(corpus, path=os.path.expanduser(corpus.path))
+
+
+def _leaves(mapping: yaml.MappingNode, prefix: str = "") -> Iterator[tuple[str, yaml.Node]]:
+    for key, node in mapping.value:
+        if isinstance(node, yaml.MappingNode) and not prefix:
+            yield from _leaves(node, f"{key.value}.")
+        else:
+            yield f"{prefix}{key.value}", node
+
+
+def _require_known(key: str, where: str) -> None:
+    if key not in _TYPES:
+        same_name = [name for name in _TYPES if name.split(".")[1] == key.rpartition(".")[2]]
+        nearest = difflib.get_close_matches(key, same_name or _TYPES, n=1, cutoff=0)[0]
+        raise UserError(f"{where}there is no setting {key}. Did you mean {nearest}?")
+
+
+def parse_setting(key: str, text: str, where: str = "") -> Any:
+    """Convert text by the setting's own type. YAML's guesses would make Norwegian, `no`, a boolean."""
+    _require_known(key, where)
+    if key in _CORPORA and text[:1] + text[-1:] in ("[]", "{}"):
+        return _corpus_list(key, _compose(text, key), where)
+    try:
+        value = TypeAdapter(_TYPES[key]).validate_python(None if text in _NULLS else text)
+    except ValidationError as error:
+        reasons = ", or ".join(problem["msg"].removeprefix("Input should be ") for problem in error.errors())
+        raise UserError(f"{where}{key}={text} is not allowed. It should be {reasons}.") from error
+    return os.path.expanduser(value) if value and key.endswith(_PATHS) else value

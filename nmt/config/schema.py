@@ -1,0 +1,311 @@
+"""Every setting, with its type, range, default and description."""
+
+from dataclasses import asdict, dataclass, field, replace
+from typing import Annotated, Any, Literal
+
+from annotated_types import Ge, Gt, Le, Lt
+
+from nmt.config.corpora import Corpora, CorpusSpec, corpus_specs
+
+MAX_POSITIONS = 1024  # the longest sequence a model can take, start and end tokens included
+# The model settings that a run must share with a model whose layers it takes.
+LAYER_SETTINGS = ("width", "heads", "feed_forward", "encoder_layers", "decoder_layers", "norm", "activation")
+
+Count = Annotated[int, Ge(1)]
+Whole = Annotated[int, Ge(0)]
+Length = Annotated[int, Ge(1), Le(1000)]
+Share = Annotated[float, Ge(0), Lt(1)]
+Positive = Annotated[float, Gt(0), Le(1e6)]
+NonNegative = Annotated[float, Ge(0), Le(1e6)]
+VocabSize = Annotated[int, Ge(8), Le(1_000_000)]
+Metric = Literal["loss", "bleu", "chrf"]
+BleuTokenizer = Literal["intl", "13a", "none", "char", "zh"]
+
+
+def setting(default: Any, description: str) -> Any:
+    """A field that describes itself. docs/settings.md and `nmt train --help` are made from the descriptions."""
+    return field(default=default, metadata={"description": description})
+
+
+@dataclass(frozen=True)
+class RunSettings:
+    """Where a run lies, how long it may take, and what it starts from."""
+
+    dir: str = setting("runs/run", "The run's folder. Unset, it is `runs/` and the recipe's name.")
+    seed: Annotated[int, Ge(0), Lt(2**32)] = setting(
+        1, "The seed of the initial weights, the order of the data, and dropout."
+    )
+    max_time: str | None = setting(
+        None, "How long this command may run, such as `11h30m` or `20s`. It then saves and stops."
+    )
+    threads: Annotated[int, Ge(1), Le(1024)] | None = setting(
+        None,
+        "CPU threads for each process. Unset, the cores are shared out. If other work keeps some busy, fewer are "
+        "much faster.",
+    )
+    init_from: str | None = setting(
+        None, "A model of the same shape whose weights and tokenizers a new run starts from."
+    )
+    transfer_from: str | None = setting(
+        None, "Like `run.init_from`, with new tokenizers: only the pieces that both have keep their embeddings."
+    )
+    resume_from: str | None = setting(None, "A run to copy and continue, if `run.dir` holds none yet.")
+
+
+@dataclass(frozen=True)
+class DataSettings:
+    """The languages and corpora, and how they are read and cleaned."""
+
+    source_lang: str = setting("en", "The code of the language to translate from.")
+    target_lang: str = setting("hi", "The code of the language to translate into.")
+    reverse: bool = setting(
+        False, "Translate from the target language to the source. Unset, `run.dir` then ends in `_reverse`."
+    )
+    train: Corpora = setting(None, "A corpus, or a list of them with weights and tags.")
+    dev: Corpora = setting(None, "The dev set, for validation. Unset, one is held out of training.")
+    test: Corpora = setting(None, "The test set, which is scored once, when the run finishes.")
+    dev_size: Count = setting(1000, "The most pairs to hold out.")
+    encoding: str = setting("utf-8", "The encoding of the corpus's text files, by Python's name for it.")
+    source_column: str | None = setting(
+        None, "The source's column, by its name or its number from 1; in TMX, a language tag."
+    )
+    target_column: str | None = setting(None, "The target's column, in the same way.")
+    skip_bad_rows: bool = setting(False, "Leave out a table's malformed rows, and do not stop at them.")
+    dedupe: Literal["pair", "source", "none"] = setting(
+        "pair", "Keep one of each `pair`, one for each `source`, or `none` removed."
+    )
+    max_length: Length = setting(100, "The most tokens on a side, up to 1,000.")
+    max_ratio: Annotated[float, Gt(1), Le(1e6)] | None = setting(
+        3.0, "How far a pair's ratio of lengths may be from the usual one; `null` for no limit."
+    )
+    drop_untranslated: bool = setting(True, "Remove pairs with the same text on both sides.")
+    drop_wrong_script: bool = setting(True, "Remove pairs with a side in another script.")
+    cache_dir: str | None = setting(None, "Where prepared data is kept.")
+    on_device: bool = setting(False, "Hold the whole encoded corpus on the GPU, and build batches there.")
+
+    @property
+    def languages(self) -> tuple[str, str]:
+        """The source and target languages, as a corpus is read."""
+        return self.source_lang, self.target_lang
+
+    @property
+    def direction(self) -> tuple[str, str]:
+        """The source and target languages, as the model translates."""
+        return (self.target_lang, self.source_lang) if self.reverse else self.languages
+
+    def of(self, corpus: CorpusSpec) -> "DataSettings":
+        """The settings that one corpus is read with."""
+        return replace(self, target_lang=corpus.target_lang or self.target_lang)
+
+    @property
+    def tags(self) -> dict[str, str]:
+        """The language that each training tag asks for, with "" for no tag; empty if no corpus has a tag."""
+        tags = {one.tag or "": self.of(one).direction[1] for one in corpus_specs(self.train)}
+        return tags if any(tags) else {}
+
+
+@dataclass(frozen=True)
+class TokenizerSettings:
+    """How text is cut into subword pieces."""
+
+    kind: Literal["bpe", "unigram"] = setting("bpe", "How SentencePiece learns its subword pieces: `bpe` or `unigram`.")
+    shared: bool = setting(True, "One vocabulary for both languages.")
+    vocab_size: VocabSize = setting(
+        16000, "Pieces in the shared or the source vocabulary. A small corpus may give fewer."
+    )
+    target_vocab_size: VocabSize | None = setting(
+        None, "Pieces in the target vocabulary. Unset, as many as in the source's."
+    )
+    coverage: Annotated[float, Ge(0.98), Le(1)] = setting(
+        0.9995, "The share of characters that get pieces; the rest are spelt in bytes."
+    )
+    sample: Count = setting(500_000, "The most pairs that a tokenizer is trained on.")
+    model: str | None = setting(None, "Your own SentencePiece model, shared or for the source.")
+    target_model: str | None = setting(None, "Your own SentencePiece model for the target.")
+    source_bos: bool = setting(False, "Put a start token before each source.")
+
+
+@dataclass(frozen=True)
+class ModelSettings:
+    """The Transformer's shape and dropout."""
+
+    width: Annotated[int, Ge(2), Le(8192)] = setting(
+        256, "The size of a token's vector (d_model). It is even, and a multiple of the heads."
+    )
+    heads: Count = setting(4, "Attention heads.")
+    feed_forward: Annotated[int, Ge(1), Le(65536)] = setting(1024, "The feed-forward block's inner width.")
+    encoder_layers: Annotated[int, Ge(1), Le(128)] = setting(6, "Depth of the encoder.")
+    decoder_layers: Annotated[int, Ge(1), Le(128)] = setting(6, "Depth of the decoder.")
+    norm: Literal["pre", "post"] = setting(
+        "pre", "Layer norm before each block (`pre`), or after it (`post`), with no final norm."
+    )
+    activation: Literal["relu", "gelu"] = setting("relu", "`relu` or `gelu`, in the feed-forward block.")
+    tie: Literal["all", "target", "none"] = setting(
+        "all", "Share `all` three tables, only the `target` embedding and the output, or `none`."
+    )
+    init: Literal["xavier", "scaled"] = setting(
+        "scaled", "`xavier` throughout, or `scaled`: embeddings drawn with deviation `1/sqrt(width)`."
+    )
+    dropout: Share = setting(0.1, "Dropout on each block's output, and wherever the next three are unset.")
+    attention_dropout: Share | None = setting(None, "Dropout on attention weights.")
+    activation_dropout: Share | None = setting(None, "Dropout inside the feed-forward block.")
+    embedding_dropout: Share | None = setting(None, "Dropout on the embeddings.")
+
+    def rate(self, specific: float | None) -> float:
+        """A specific dropout rate, or `dropout` if that one is not set."""
+        return self.dropout if specific is None else specific
+
+
+@dataclass(frozen=True)
+class TrainSettings:
+    """The size of an update, its loss, and how it is computed."""
+
+    max_updates: Count | None = setting(None, "Stop after this many updates, which are steps of the optimizer.")
+    max_epochs: Count | None = setting(None, "Stop after this many epochs.")
+    sampler: Literal["auto", "bucketed", "packed"] = setting(
+        "auto",
+        "`bucketed` (a pair a row, sorted by length), `packed` (one fixed shape), or `auto`: packed on a GPU. The "
+        "first start's choice is kept.",
+    )
+    update_tokens: Annotated[int, Ge(1), Le(2**24)] = setting(
+        8192, "The token budget: positions in an update, over all processes, on the longer side and with padding."
+    )
+    update_sentences: Count | None = setting(None, "A cap on an update's pairs; bucketed batches only.")
+    micro_tokens: Count | None = setting(
+        None, "The most positions in one forward pass. Unset, what fits the GPU, or 4,096 on a CPU."
+    )
+    label_smoothing: Share = setting(0.1, "The share of probability that is spread over the vocabulary.")
+    rdrop: Annotated[float, Ge(0), Le(20)] = setting(
+        0.0, "R-Drop: run each pair twice, and add this times the mean KL divergence between the two. Try 2.5."
+    )
+    clip_norm: NonNegative = setting(1.0, "The largest gradient norm; 0 for no clipping.")
+    precision: Literal["auto", "fp32", "fp16", "bf16"] = setting(
+        "auto",
+        "`fp32`, `fp16`, `bf16`, or `auto`: bf16 where it is native, else fp16. A CPU uses fp32, unless it has "
+        "AVX-512 BF16 and you ask for `bf16`.",
+    )
+    step: Literal["auto", "fast", "plain"] = setting(
+        "auto",
+        "`plain` (the textbook Accelerate step), `fast`, or `auto`: fast, on a GPU once it has passed its check.",
+    )
+    cuda_graphs: bool = setting(True, "Replay the fast step as CUDA graphs.")
+    compile: bool | Literal["auto"] = setting(
+        False, "`true` for `torch.compile`, or `auto`: from compute capability 8.0, in runs of 20,000 updates or more."
+    )
+    half_exchange: bool = setting(False, "In the fast step, exchange gradients between processes in half precision.")
+
+
+@dataclass(frozen=True)
+class OptimizerSettings:
+    """How a gradient changes the weights."""
+
+    kind: Literal["adamw", "muon"] = setting(
+        "adamw", "`adamw`, or `muon` for the layers' matrices, with AdamW for the rest at the same rate."
+    )
+    beta1: Share = setting(0.9, "AdamW's decay rate for the mean gradient.")
+    beta2: Share = setting(0.98, "AdamW's decay rate for the mean squared gradient.")
+    eps: Positive = setting(1e-9, "AdamW's epsilon.")
+    weight_decay: NonNegative = setting(0.0, "Weight decay, on matrices only.")
+    moving_average: Share = setting(
+        0.0,
+        "The decay of a moving average of the weights, such as 0.999, which is then validated and saved as the model.",
+    )
+
+
+@dataclass(frozen=True)
+class ScheduleSettings:
+    """How the learning rate changes during a run."""
+
+    kind: Literal["noam", "linear"] = setting(
+        "noam", "After the warm-up, `noam` falls with the root of the update, and `linear` cools down to zero."
+    )
+    warmup: Count = setting(4000, "Updates of linear warm-up.")
+    peak: Positive | None = setting(None, "The highest learning rate. Unset, the paper's: `1/sqrt(width * warmup)`.")
+    end: Count | None = setting(
+        None,
+        "Where a linear schedule, and the run, end. Unset, it is fixed at the first start from the epochs or updates.",
+    )
+    budget: str | None = setting(
+        None, "Training time over all starts, such as `30h`, from which `schedule.end` is set."
+    )
+
+
+@dataclass(frozen=True)
+class ValidateSettings:
+    """Scoring on the dev set, and early stopping."""
+
+    every: Count = setting(2000, "Updates between validations. A run also validates at its end.")
+    metric: Metric = setting("chrf", "`loss`, `bleu` or `chrf`: decides the best checkpoint and patience.")
+    patience: Count | None = setting(None, "Early stopping: stop after this many validations without a gain.")
+    sample: Count | None = setting(None, "Translate only this many dev sentences while training.")
+    tune_length_penalty: bool = setting(
+        False,
+        "At the end, also try 0.6, 1, 1.4 and 1.8 on dev, and give the model the best by BLEU plus chrF++, or by "
+        "BLEU if that is `validate.metric`.",
+    )
+
+
+@dataclass(frozen=True)
+class CheckpointSettings:
+    """Saving, keeping and averaging checkpoints."""
+
+    every: Count = setting(2000, "Updates between checkpoints.")
+    every_time: str | None = setting("30m", "Also save after this long without a checkpoint.")
+    keep: Count = setting(5, "How many of the last checkpoints to keep.")
+    keep_best: Count = setting(1, "How many of the best checkpoints to keep.")
+    average: Whole = setting(5, "How many of the last kept are averaged at the end; 0 for none.")
+    shard_size: str = setting("200MB", "The largest shard, unless one tensor is larger.")
+
+
+@dataclass(frozen=True)
+class DecodeSettings:
+    """How the model translates by default, and how that is scored."""
+
+    beam: Annotated[int, Ge(1), Le(64)] = setting(4, "The model's default beam, up to 64.")
+    length_penalty: Annotated[float, Ge(0), Le(5)] = setting(
+        1.0, "Beams are ranked by log-probability over length to this power."
+    )
+    max_length: Length = setting(256, "The most tokens in one sentence's translation.")
+    split_sentences: bool = setting(True, "Split a line into sentences before translating it.")
+    bleu_tokenize: BleuTokenizer = setting("intl", "sacreBLEU's tokenizer: `intl`, `13a`, `none`, `char` or `zh`.")
+
+
+@dataclass(frozen=True)
+class LogSettings:
+    """Where metrics go, and how often."""
+
+    every: Count = setting(100, "Updates between rows of metrics.")
+    wandb: Literal["auto", "offline", "off"] = setting(
+        "auto", "`auto` (online if there is a key, else offline), `offline` or `off`."
+    )
+    project: str = setting("anuvad-nmt", "The W&B project.")
+    artifact: bool = setting(False, "Log the final model to W&B as an artifact.")
+
+
+@dataclass(frozen=True)
+class Config:
+    """All the settings of a run, in sections."""
+
+    run: RunSettings = field(default_factory=RunSettings)
+    data: DataSettings = field(default_factory=DataSettings)
+    tokenizer: TokenizerSettings = field(default_factory=TokenizerSettings)
+    model: ModelSettings = field(default_factory=ModelSettings)
+    train: TrainSettings = field(default_factory=TrainSettings)
+    optimizer: OptimizerSettings = field(default_factory=OptimizerSettings)
+    schedule: ScheduleSettings = field(default_factory=ScheduleSettings)
+    validate: ValidateSettings = field(default_factory=ValidateSettings)
+    checkpoint: CheckpointSettings = field(default_factory=CheckpointSettings)
+    decode: DecodeSettings = field(default_factory=DecodeSettings)
+    log: LogSettings = field(default_factory=LogSettings)
+
+    def flat(self) -> dict[str, Any]:
+        """The settings by their dotted names."""
+        return {f"{name}.{key}": value for name, section in asdict(self).items() for key, value in section.items()}
+
+    def updated(self, values: dict[str, Any]) -> "Config":
+        """A copy with some dotted names changed. The values are not checked."""
+        config = self
+        for dotted, value in values.items():
+            name, key = dotted.split(".")
+            config = replace(config, **{name: replace(getattr(config, name), **{key: value})})
+        return config

@@ -1,0 +1,1 @@
+"""Export to CTranslate2 and transformers, with a model card."""

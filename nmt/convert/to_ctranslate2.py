@@ -1,0 +1,74 @@
+"""Export to CTranslate2's Transformer format."""
+
+from pathlib import Path
+from typing import Any
+
+from torch import nn
+
+from nmt.checkpoints.folder import SavedModel
+from nmt.config import DecodeSettings
+
+IMPORTS = "import ctranslate2\nfrom sentencepiece import SentencePieceProcessor"
+
+
+def example(decode: DecodeSettings) -> str:
+    """The model card's Python, which translates with the export."""
+    options = f"beam_size={decode.beam}, length_penalty={decode.length_penalty}"
+    return f"""\
+source, target = (SentencePieceProcessor(f"{{folder}}/{{side}}.model") for side in ("source", "target"))
+translator = ctranslate2.Translator(folder)
+(result,) = translator.translate_batch([source.encode(text, out_type=str)], {options})
+print(target.decode(result.hypotheses[0]))"""
+
+
+def write(saved: SavedModel, folder: Path, int8: bool) -> None:
+    """Write the model as CTranslate2 reads it, with its SentencePiece models."""
+    from ctranslate2.specs import Activation, TransformerSpec
+
+    model, settings = saved.build().requires_grad_(False), saved.info.model
+    layers = settings.encoder_layers, settings.decoder_layers
+    activation = Activation[settings.activation.upper()]
+    spec = TransformerSpec.from_config(layers, settings.heads, pre_norm=settings.norm == "pre", activation=activation)
+    spec.encoder.embeddings[0].weight = model.source_table.numpy()
+    spec.decoder.embeddings.weight = model.embedding.numpy()
+    spec.decoder.projection.weight = model.output_table.numpy()
+    for side, our_layers, norm in (
+        (spec.encoder, model.encoder, model.encoder_norm),
+        (spec.decoder, model.decoder, model.decoder_norm),
+    ):
+        side.position_encodings.encodings = model.positions.numpy()  # CTranslate2's own table is laid out differently
+        if isinstance(norm, nn.LayerNorm):
+            _copy_norm(side.layer_norm, norm)
+        for layer, ours in zip(side.layer, our_layers, strict=True):
+            _copy(layer.self_attention, layer.self_attention.linear, ours.self_attention, "query_key_value", "output")
+            _copy(layer.ffn, [layer.ffn.linear_0, layer.ffn.linear_1], ours.feed_forward, "expand", "output")
+            if side is spec.decoder:
+                _copy(layer.attention, layer.attention.linear, ours.cross_attention, "query", "key_value", "output")
+
+    # CTranslate2 has one name for each special piece, and a user's two tokenizers may name them differently.
+    for tokenizer, register in (
+        (saved.tokenizers.source, spec.register_source_vocabulary),
+        (saved.tokenizers.target, spec.register_target_vocabulary),
+    ):
+        names = {tokenizer.unk: "<unk>", tokenizer.bos: "<s>", tokenizer.eos: "</s>"}
+        register([names.get(index, piece) for index, piece in enumerate(tokenizer.pieces())])
+    source, target = saved.tokenizers.source, saved.tokenizers.target
+    spec.config.bos_token = "</s>" if source.bos == source.eos else "<s>"
+    spec.config.decoder_start_token = "</s>" if target.bos == target.eos else "<s>"
+    spec.config.add_source_bos, spec.config.add_source_eos = saved.info.source_bos, True
+    spec.config.layer_norm_epsilon = model.encoder[0].feed_forward.norm.eps
+    spec.validate()
+    spec.optimize(quantization="int8" if int8 else None)
+    spec.save(str(folder))
+    saved.tokenizers.save(folder)
+
+
+def _copy(spec: Any, linears: list[Any], residual: Any, *names: str) -> None:
+    _copy_norm(spec.layer_norm, residual.norm)
+    for linear, name in zip(linears, names, strict=True):
+        ours = getattr(residual.block, name)
+        linear.weight, linear.bias = ours.weight.numpy(), ours.bias.numpy()
+
+
+def _copy_norm(spec: Any, norm: nn.LayerNorm) -> None:
+    spec.gamma, spec.beta = norm.weight.numpy(), norm.bias.numpy()

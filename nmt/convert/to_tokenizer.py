@@ -1,0 +1,70 @@
+"""The tokenizers of a transformers export, as one of that library's standard classes."""
+
+import json
+import tempfile
+import warnings
+from pathlib import Path
+from typing import Any
+
+from nmt.checkpoints.folder import SavedModel
+from nmt.config import MAX_POSITIONS
+from nmt.runtime.errors import UserError
+from nmt.text.normalize import normalize
+from nmt.text.tags import marker
+from nmt.text.tokenizer import Tokenizer, Tokenizers
+
+
+def write(saved: SavedModel, folder: Path) -> None:
+    """Marian's class has a vocabulary for each side, but no start token; Llama's has that, but only one BPE."""
+    from transformers import AutoTokenizer
+
+    tokenizers = saved.tokenizers
+    if tokenizers.source_bos and tokenizers.source.proto != tokenizers.target.proto:
+        raise _inexpressible("tokenizer.source_bos=true with tokenizer.shared=false")
+    with tempfile.TemporaryDirectory() as scratch, warnings.catch_warnings(action="ignore"):
+        (_llama if tokenizers.source_bos else _marian)(tokenizers, Path(scratch)).save_pretrained(folder)
+        theirs = AutoTokenizer.from_pretrained(folder)
+    source = " ".join([*(marker(tag) for tag in saved.info.tags if tag), _probe(tokenizers.source)])
+    (source_tokens,) = tokenizers.source.encode([source])
+    (target_tokens,) = tokenizers.target.encode([_probe(tokenizers.target)])
+    encodes_alike = theirs(source, verbose=False).input_ids == tokenizers.frame_source(source_tokens)
+    decoded = theirs.decode(tokenizers.frame_target(target_tokens), skip_special_tokens=True)
+    if not encodes_alike or decoded != tokenizers.target.decode(target_tokens):
+        bos = "tokenizer.source_bos=true with tags, tokenizer.kind=unigram or your own tokenizer.model"
+        raise _inexpressible(bos if tokenizers.source_bos else "the special pieces of your own tokenizer.model")
+
+
+def _marian(tokenizers: Tokenizers, scratch: Path) -> Any:
+    from transformers import MarianTokenizer
+
+    for name, tokenizer in (("source", tokenizers.source), ("target", tokenizers.target)):
+        (scratch / f"{name}.spm").write_bytes(tokenizer.proto)
+        (scratch / f"{name}.json").write_text(
+            json.dumps({piece: index for index, piece in enumerate(tokenizer.pieces())})
+        )
+    files = (str(scratch / name) for name in ("source.spm", "target.spm", "source.json", "target.json"))
+    return MarianTokenizer(*files, separate_vocabs=True, **_options(tokenizers.source))
+
+
+def _llama(tokenizers: Tokenizers, scratch: Path) -> Any:
+    from transformers import LlamaTokenizer
+
+    (scratch / "tokenizer.model").write_bytes(tokenizers.source.proto)
+    framing = {"add_bos_token": True, "add_eos_token": True, "padding_side": "right"}
+    return LlamaTokenizer.from_pretrained(scratch, **framing, **_options(tokenizers.source))
+
+
+def _options(tokenizer: Tokenizer) -> dict[str, Any]:
+    pieces = tokenizer.pieces()
+    special = {f"{name}_token": pieces[getattr(tokenizer, name)] for name in ("unk", "bos", "eos", "pad")}
+    return special | {"model_max_length": MAX_POSITIONS, "clean_up_tokenization_spaces": False}
+
+
+def _probe(tokenizer: Tokenizer) -> str:
+    """Text with pieces from all over the vocabulary."""
+    pieces = [piece for piece in tokenizer.pieces() if "<" not in piece]
+    return normalize("".join(pieces[:: 1 + len(pieces) // 200]).replace("▁", " "))
+
+
+def _inexpressible(settings: str) -> UserError:
+    return UserError(f"no tokenizer in transformers can express {settings}. Use --format ctranslate2.")

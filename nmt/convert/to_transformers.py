@@ -1,0 +1,104 @@
+"""Export to transformers: Marian is this model with post-norm, and Pegasus is this model with pre-norm."""
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from nmt.checkpoints.folder import SavedModel
+from nmt.config import MAX_POSITIONS
+from nmt.convert import to_tokenizer
+
+IMPORTS = "from transformers import AutoModelForSeq2SeqLM, AutoTokenizer"
+EXAMPLE = """\
+tokenizer, model = AutoTokenizer.from_pretrained(folder), AutoModelForSeq2SeqLM.from_pretrained(folder)
+(tokens,) = model.generate(**tokenizer(text, return_tensors="pt"))
+print(tokenizer.decode(tokens, skip_special_tokens=True))"""
+
+_NAMES = {
+    "self_attention.block.query_key_value": ("self_attn.q_proj", "self_attn.k_proj", "self_attn.v_proj"),
+    "self_attention.block.output": ("self_attn.out_proj",),
+    "self_attention.norm": ("self_attn_layer_norm",),
+    "cross_attention.block.query": ("encoder_attn.q_proj",),
+    "cross_attention.block.key_value": ("encoder_attn.k_proj", "encoder_attn.v_proj"),
+    "cross_attention.block.output": ("encoder_attn.out_proj",),
+    "cross_attention.norm": ("encoder_attn_layer_norm",),
+    "feed_forward.block.expand": ("fc1",),
+    "feed_forward.block.output": ("fc2",),
+    "feed_forward.norm": ("final_layer_norm",),
+}
+
+
+def write(saved: SavedModel, folder: Path) -> None:
+    """Write the model and its tokenizer as transformers reads them."""
+    import transformers
+
+    ours, source, target = saved.build(), saved.tokenizers.source, saved.tokenizers.target
+    size = max(source.size, target.size)  # Pegasus has one vocabulary size, so the smaller table is padded
+    if saved.info.model.norm == "pre":
+        model = transformers.PegasusForConditionalGeneration(transformers.PegasusConfig(**_shape(saved, size)))
+    else:
+        model = transformers.MarianMTModel(transformers.MarianConfig(**_shape(saved, size), decoder_vocab_size=size))
+    tables = {
+        "model.shared": ours.embedding,
+        "model.encoder.embed_tokens": ours.source_table,
+        "model.decoder.embed_tokens": ours.embedding,
+        "lm_head": ours.output_table,
+    }
+    weights = {f"{name}.weight": F.pad(table, (0, 0, 0, size - len(table))) for name, table in tables.items()}
+    weights |= {f"model.{side}.embed_positions.weight": ours.positions for side in ("encoder", "decoder")}
+    weights["final_logits_bias"] = (torch.arange(size)[None] >= target.size) * -30_000.0
+    model.load_state_dict(weights | dict(_layers(saved.weights)))
+
+    decode = saved.info.decode
+    model.generation_config.update(
+        num_beams=decode.beam,
+        length_penalty=decode.length_penalty if decode.beam > 1 else None,
+        max_new_tokens=decode.max_length,
+        suppress_tokens=target.never_generated,
+    )
+    transformers.logging.disable_progress_bar()
+    model.save_pretrained(folder)
+    to_tokenizer.write(saved, folder)
+
+
+def _shape(saved: SavedModel, vocabulary: int) -> dict[str, Any]:
+    settings, target = saved.info.model, saved.tokenizers.target
+    return {
+        "vocab_size": vocabulary,
+        "d_model": settings.width,
+        "encoder_layers": settings.encoder_layers,
+        "decoder_layers": settings.decoder_layers,
+        "encoder_attention_heads": settings.heads,
+        "decoder_attention_heads": settings.heads,
+        "encoder_ffn_dim": settings.feed_forward,
+        "decoder_ffn_dim": settings.feed_forward,
+        "activation_function": settings.activation,
+        "scale_embedding": True,
+        "max_position_embeddings": MAX_POSITIONS,
+        "tie_word_embeddings": settings.tie == "all",
+        "dropout": settings.dropout,
+        "attention_dropout": settings.rate(settings.attention_dropout),
+        "activation_dropout": settings.rate(settings.activation_dropout),
+        "pad_token_id": target.pad,
+        "bos_token_id": target.bos,
+        "eos_token_id": target.eos,
+        "decoder_start_token_id": target.bos,
+        "forced_eos_token_id": None,
+        "add_source_bos": saved.info.source_bos,  # for a reader who does not use the exported tokenizer
+    }
+
+
+def _layers(weights: Mapping[str, Tensor]) -> Iterator[tuple[str, Tensor]]:
+    """Everything but the embeddings, under transformers' names, with the stacked projections taken apart."""
+    for name, weight in weights.items():
+        match name.split("."):
+            case ["encoder_norm" | "decoder_norm" as norm, kind]:
+                yield f"model.{norm.removesuffix('_norm')}.layer_norm.{kind}", weight
+            case [side, index, *part, kind]:
+                names = _NAMES[".".join(part)]
+                for theirs, share in zip(names, weight.chunk(len(names)), strict=True):
+                    yield f"model.{side}.layers.{index}.{theirs}.{kind}", share

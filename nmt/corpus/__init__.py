@@ -1,0 +1,1 @@
+"""Text in, clean sentence pairs out. Nothing here imports torch."""

@@ -1,0 +1,130 @@
+"""From corpora as written to normalized pairs that are fit to train on."""
+
+import hashlib
+from array import array
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
+
+import numpy as np
+
+from nmt.config import DataSettings
+from nmt.corpus.alignment import find_slip
+from nmt.corpus.corpus import Corpus, Pair
+from nmt.corpus.filters import Filters
+from nmt.corpus.readers.locate import open_corpora
+from nmt.corpus.report import FILTERS, Report
+from nmt.runtime.errors import UserError
+from nmt.runtime.lines import in_groups
+from nmt.runtime.logging import log
+from nmt.text.normalize import normalize
+from nmt.text.tags import split_tag, with_tag
+
+MAX_CHARACTERS = 10_000  # a longer side is over-long whatever the tokenizer, and is dropped before it costs memory
+_SAMPLE, _GROUP = 2000, 10_000
+
+Numbered = tuple[int, str, str]  # a line or row, with its source and target
+
+
+class Cleaner:
+    """Gives the pairs in their own order, keeping the first of each repeat, and fills in `report` as it goes."""
+
+    def __init__(self, data: DataSettings, dev: list[Pair], test: list[Pair]) -> None:
+        self.data, self.dev, self.report = data, dev, Report()
+        tags, self._seen = data.tags, _Seen()
+        self._reserved = {(split_tag(source, tags)[1], target) for source, target in dev + test}
+
+    def pairs(self, corpora: list[Corpus]) -> Iterator[tuple[int, int, str, str]]:
+        """Each pair, after the index of its corpus and its line there."""
+        for index, corpus in enumerate(corpora):
+            read = self.report.read
+            for numbered in self._unique(corpus, self._filtered(corpus)):
+                self.report.kept += 1
+                yield index, *numbered
+            if self.report.read == read:
+                raise _empty(corpus.name)
+        if not self.report.kept:
+            names, removed = ", ".join(corpus.name for corpus in corpora), self.report.removed
+            if not (setting := FILTERS[max(removed, key=lambda reason: removed[reason])][1]) and removed["empty"]:
+                raise _empty(names)
+            raise UserError(f"nothing is left of {names}: {self.report.headline()}. Check {setting or 'data.dev'}.")
+
+    def _whole(self, corpus: Corpus) -> Iterator[Numbered]:
+        report, lines, source_lengths, target_lengths = self.report, array("q"), array("i"), array("i")
+        for line, raw_source, raw_target in corpus.entries(report.notes.append):
+            source, target = normalize(raw_source), normalize(raw_target or "")
+            report.read += 1
+            lines.append(line)
+            source_lengths.append(len(source))
+            target_lengths.append(len(target))
+            if not source or not target:
+                report.remove("malformed" if raw_target is None else "empty", corpus, line, source, target)
+            elif len(source) > MAX_CHARACTERS or len(target) > MAX_CHARACTERS:
+                report.remove("too_long", corpus, line, source, target)
+            else:
+                yield line, source, target
+        if slip := find_slip(np.array(source_lengths), np.array(target_lengths)):
+            report.warnings.append(
+                f"the two sides of {corpus.name} drift out of alignment near {corpus.unit} {lines[slip.index]}: from "
+                f"there, a translation seems to stand {abs(slip.offset)} {corpus.unit}s "
+                f"{'below' if slip.offset > 0 else 'above'} its source. Mend that before you train."
+            )
+
+    def _filtered(self, corpus: Corpus) -> Iterator[Numbered]:
+        whole = self._whole(corpus)
+        head = list(islice(whole, _SAMPLE))
+        filters = Filters(corpus, [(source, target) for _, source, target in head], self.dev, self.data)
+        self.report.warnings += filters.warnings
+        for line, source, target in chain(head, whole):
+            if reason := "in_dev_or_test" if (source, target) in self._reserved else filters.fault(source, target):
+                self.report.remove(reason, corpus, line, source, target)
+            else:
+                yield line, with_tag(corpus.tag, source), target
+
+    def _unique(self, corpus: Corpus, pairs: Iterator[Numbered]) -> Iterator[Numbered]:
+        for group in in_groups(pairs, _GROUP):
+            keys = (source if self.data.dedupe == "source" else f"{source}\t{target}" for _, source, target in group)
+            new = range(len(group)) if self.data.dedupe == "none" else set(self._seen.add(keys))
+            for index, numbered in enumerate(group):
+                if index in new:
+                    yield numbered
+                else:
+                    self.report.remove("duplicate", corpus, *numbered)
+
+
+class _Seen:
+    """A set of 64-bit hashes at eight bytes each, a tenth of what a Python set takes.
+
+    It keeps sorted runs and merges those of like size, so n additions take about n log n steps.
+    """
+
+    def __init__(self) -> None:
+        self._runs: list[np.ndarray] = []
+
+    def add(self, texts: Iterable[str]) -> list[int]:
+        """Add the texts, and return the indices of those that were new."""
+        digests = b"".join(hashlib.blake2b(text.encode(), digest_size=8).digest() for text in texts)
+        hashes, indices = np.unique(np.frombuffer(digests, np.uint64), return_index=True)
+        for run in self._runs:
+            new = run[np.searchsorted(run, hashes).clip(max=len(run) - 1)] != hashes
+            hashes, indices = hashes[new], indices[new]
+        while self._runs and len(self._runs[-1]) <= 2 * len(hashes):
+            hashes = np.sort(np.concatenate([self._runs.pop(), hashes]))
+        if len(hashes):
+            self._runs.append(hashes)
+        return indices.tolist()
+
+
+def held_out_pairs(data: DataSettings, role: str) -> list[Pair]:
+    """The dev or the test set, if there is one, with every line kept so that its scores are comparable."""
+    pairs: list[Pair] = []
+    for corpus in open_corpora(data, role):
+        entries = corpus.entries(log.info)
+        normalized = [(normalize(source), normalize(target)) for _, source, target in entries if target is not None]
+        if not any(source and target for source, target in normalized):
+            raise _empty(corpus.name)
+        pairs += [(with_tag(corpus.tag, source), target) for source, target in normalized]
+    return pairs
+
+
+def _empty(name: str) -> UserError:
+    return UserError(f"{name} is empty: no pair has text on both sides. Check the path and the files.")

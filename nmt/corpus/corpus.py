@@ -1,0 +1,51 @@
+"""A corpus, whatever its format."""
+
+import hashlib
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from nmt.config import DEMO_CORPUS, CorpusSpec
+from nmt.runtime.files import reading
+
+Pair = tuple[str, str]
+Entry = tuple[int, str, str | None]  # its line or row, source and target; a malformed row has its text and None
+Say = Callable[[str], None]
+
+_LICENSES = {"hf:cfilt/iitb-english-hindi": "CC BY-NC 4.0", "hf:bentrevett/multi30k": "for research use"}
+
+
+@dataclass(frozen=True)
+class Corpus:
+    """An opened corpus, in any format, which can be read many times."""
+
+    name: str
+    unit: str  # what an entry's number counts: line, row or record
+    entries: Callable[[Say], Iterable[Entry]]  # as written, not yet normalized; says which columns it chose
+    digest: Callable[[], str]  # changes when the content does, wherever it lies
+    languages: Pair = ("", "")  # `open_corpora` fills in these two
+    tag: str = ""
+    stands_for: Callable[[], str] | None = None  # for a corpus whose digest needs the network or a slow library
+
+    def identity(self) -> str:
+        """What tells this corpus from others, at the least cost."""
+        return (self.stands_for or self.digest)()
+
+
+def credit(corpus: CorpusSpec) -> tuple[str, str | None]:
+    """A name that may be published, so without the user's folders, and the licence where it is known."""
+    if corpus.path == DEMO_CORPUS:
+        return "the demo's synthetic corpus, from a model-written grammar", "MIT"
+    local = not corpus.path.startswith("hf:") or Path(corpus.path.removeprefix("hf:")).exists()
+    path = Path(corpus.path.removeprefix("hf:")).absolute()
+    name = f"{path.parent.name}/{path.name}" if path.name == "train" else path.name
+    return name if local else corpus.path, corpus.licence or _LICENSES.get(corpus.path)
+
+
+def digest_files(paths: Iterable[Path]) -> str:
+    """One digest of the bytes of all these files."""
+    total = hashlib.sha256()
+    for path in paths:
+        with reading(str(path)), path.open("rb") as file:
+            total.update(hashlib.file_digest(file, "sha256").digest())
+    return total.hexdigest()

@@ -1,0 +1,1 @@
+"""What a table does not say about itself: its separator, quoting, header and columns."""

@@ -1,0 +1,137 @@
+"""Finding a table's header, and its source and target columns."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import zip_longest
+
+from nmt.config import DataSettings
+from nmt.corpus.corpus import Say
+from nmt.runtime.errors import UserError
+from nmt.text.languages import any_language, named_in, script_of, words_of
+from nmt.text.normalize import normalize
+
+_SIDES = {
+    "source": {"source", "src", "input", "original"},
+    "target": {"target", "tgt", "trg", "output", "translation", "translated", "reference"},
+}
+_PLAIN = {"text", "sentence", "sentences", "sent", "segment", "column", "col", "lang", "language"}
+_BOOKKEEPING = {"id", "index", "idx", "no", "unnamed", "url", "note", "notes", "comment", "comments", "attribution"}
+_GENERIC = _SIDES["source"] | _SIDES["target"] | _PLAIN | _BOOKKEEPING
+_NOT_A_SENTENCE = re.compile(r"^[\W\d_]*$|^\S*[\d_]\S*$|^\s*https?://\S+$|CC[- ]BY|Attribution:|©")
+_TITLE_ROWS = 20
+
+
+class MissingColumn(UserError):
+    """A table has nothing in one of the two languages."""
+
+
+@dataclass(frozen=True)
+class _Column:
+    index: int
+    label: str
+    cells: list[str]  # those of the sample that are not empty
+
+    def __str__(self) -> str:
+        return f"column {self.index + 1}" + (f" ({self.label})" if self.label else "")
+
+    def mostly(self, test: Callable[[str], object]) -> bool:
+        return 2 * sum(bool(test(cell)) for cell in self.cells) > len(self.cells)
+
+    @property
+    def holds_sentences(self) -> bool:
+        return self.mostly(lambda cell: not _NOT_A_SENTENCE.search(cell[:200]))
+
+    def fits_script(self, language: str) -> bool:
+        script = script_of(language)
+        return not script or (script.share(" ".join(cell[:200] for cell in self.cells)) or 0) > 0.5
+
+
+def find_header(rows: list[list[str]], data: DataSettings) -> int:
+    """How many rows come before the data: the header and any titles above it, or none."""
+    chosen = {name.casefold() for name in (data.source_column, data.target_column) if name and not name.isdecimal()}
+    headers = []
+    for number, cells in enumerate(rows[:_TITLE_ROWS], 1):
+        labels = [normalize(cell) for cell in cells if len(cell) < 200]
+        meanings = {meaning: label for label in labels if (meaning := _meaning(label, data))}
+        numbered = (
+            len(cells) > 1 and number == 1 and [*filter(None, cells)] == [*map(str, range(sum(map(bool, cells))))]
+        )
+        if len(meanings) > 1 or numbered or (chosen and chosen <= {label.casefold() for label in labels}):
+            # A title such as "English, Hindi sentences" can look like a header, but is wordier than the real one.
+            wordiness = sum(len(words_of(label)) for label in meanings.values()) / max(1, len(meanings))
+            headers.append((wordiness, number))
+        elif headers and sum(map(bool, cells)) > 1:
+            break
+    return min(headers)[1] if headers else 0
+
+
+def _meaning(label: str, data: DataSettings) -> str | None:
+    """What a cell says if it is a label: a language, or words such as `source text`."""
+    words = words_of(label)
+    if not 0 < len(words) <= 6 or label.endswith(("?", "!", ".", "।")):
+        return None
+    return " ".join(sorted(_languages(label, data))) or (" ".join(words) + label[-1]) * (set(words) <= _GENERIC)
+
+
+def _languages(label: str, data: DataSettings) -> set[str]:
+    words = [word for word in words_of(label) if word not in _GENERIC]
+    other = len(words) == 1 and any_language(words[0])
+    return named_in(label, data.languages) or ({other} if other else set())
+
+
+def choose_columns(
+    name: str, labels: list[str] | None, sample: list[list[str]], data: DataSettings, say: Say
+) -> tuple[int, int]:
+    """By the settings, else by the labels, else by the script of the text. It never guesses between two."""
+    columns = [
+        _Column(index, normalize(label), [cell for cell in cells if cell.strip()])
+        for index, (label, *cells) in enumerate(zip_longest(labels or [], *sample, fillvalue=""))
+    ]
+    source, target = (_candidates(name, side, columns, data) for side in _SIDES)
+    if len(source) == 1:
+        target = [column for column in target if column is not source[0]]
+    elif len(target) == 1:
+        source = [column for column in source if column is not target[0]]
+    for side, language, found in zip(_SIDES, data.languages, (source, target), strict=True):
+        if len(found) != 1:
+            fault = "several columns could be" if found else "no column looks like"
+            raise (UserError if source and target else MissingColumn)(
+                f"{name}: {fault} the {side} language, {language}. {_listed(found or columns)}\n"
+                f"Check data.{side}_lang, or set data.{side}_column to a column's name or number."
+            )
+    say(f"{name}: {data.source_lang} from {source[0]}, {data.target_lang} from {target[0]}")
+    return source[0].index, target[0].index
+
+
+def _candidates(name: str, side: str, columns: list[_Column], data: DataSettings) -> list[_Column]:
+    language, wanted = getattr(data, f"{side}_lang"), getattr(data, f"{side}_column")
+    if wanted:
+        key = normalize(wanted).casefold()
+        by_label = [c for c in columns if key in (c.label.casefold(), c.label.casefold().rpartition(".")[2])]
+        if found := [c for c in columns if key == str(c.index + 1)] or by_label:
+            return found
+        raise MissingColumn(f"{name} has no column {wanted}. {_listed(columns)}\nSet data.{side}_column to one.")
+    named = [_languages(column.label, data) for column in columns]
+    found = [column for column in columns if language in named[column.index]] or [
+        column
+        for column in columns
+        if not named[column.index] and column.holds_sentences and column.fits_script(language)
+    ]
+    preferences: list[Callable[[_Column], object]] = [
+        lambda column: column.holds_sentences,
+        lambda column: column.fits_script(language),
+        lambda column: not set(words_of(column.label)) & _BOOKKEEPING,
+        lambda column: len(named[column.index]) == 1,  # English, rather than "Hindi for the English"
+        lambda column: len(set(column.cells)) > max(1, len(column.cells) // 10),  # not a category
+        lambda column: set(words_of(column.label)) & _SIDES[side],
+    ]
+    for preferred in preferences:
+        found = [column for column in found if preferred(column)] or found
+    return found
+
+
+def _listed(columns: list[_Column]) -> str:
+    return "The candidates:" + "".join(
+        f"\n  {column}: {next(iter(column.cells), '')[:60]!r}" for column in columns[:20]
+    )

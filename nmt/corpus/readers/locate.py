@@ -1,0 +1,150 @@
+"""From the value of data.train, data.dev or data.test to corpora."""
+
+import hashlib
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from nmt.config import DEMO_CORPUS, CorpusSpec, DataSettings, corpus_specs
+from nmt.corpus.corpus import Corpus, Entry, Say, digest_files
+from nmt.corpus.demo import demo_corpus
+from nmt.corpus.readers.arrow import is_saved_dataset, open_hugging_face, read_parquet
+from nmt.corpus.readers.delimited import read_delimited
+from nmt.corpus.readers.excel import read_workbook
+from nmt.corpus.readers.json_records import read_json_records
+from nmt.corpus.readers.parallel import read_parallel
+from nmt.corpus.readers.table import ROLE_NAMES
+from nmt.corpus.readers.tmx import read_tmx
+from nmt.runtime.errors import UserError
+from nmt.runtime.files import COMPRESSED, File, open_zip
+from nmt.text.languages import words_of
+
+_TEXT_READERS = {
+    **dict.fromkeys((".csv", ".tsv", ".tab", ".txt"), read_delimited),
+    **dict.fromkeys((".json", ".jsonl", ".ndjson"), read_json_records),
+    ".tmx": read_tmx,
+}
+_FORMATS = f"{', '.join(_TEXT_READERS)} (plain, compressed or in a zip), .xlsx or .parquet"
+
+
+def open_corpora(data: DataSettings, role: str) -> list[Corpus]:
+    """Nothing is read yet, but a missing file shows now."""
+    try:
+        return [_open_listed(one, data.of(one), role) for one in corpus_specs(getattr(data, role))]
+    except OSError as error:
+        raise UserError(f"data.{role}: cannot open {error.filename}: {error.strerror}. Check the path.") from error
+
+
+def _open_listed(one: CorpusSpec, data: DataSettings, role: str) -> Corpus:
+    corpus = _open(one.path, data, role)
+
+    def turned(say: Say) -> Iterator[Entry]:
+        for number, source, target in corpus.entries(say):
+            yield (number, source, None) if target is None else (number, target, source)
+
+    entries = turned if data.reverse else corpus.entries
+    return replace(corpus, entries=entries, languages=data.direction, tag=one.tag or "")
+
+
+def _open(name: str, data: DataSettings, role: str) -> Corpus:
+    if name == DEMO_CORPUS:
+        return _demo(data, role)
+    path = Path(name.removeprefix("hf:"))
+    if name.startswith("hf:") or is_saved_dataset(path):
+        return open_hugging_face(name.removeprefix("hf:"), data, role)
+    for prefix in (name, *(str(path / stem) for stem in ROLE_NAMES[role])):
+        sides = [_beside(prefix, language) for language in data.languages]
+        if sides[0] and sides[1]:
+            return _parallel(prefix, sides[0], sides[1], data)
+    # A zip's member or a workbook's sheet is named as if the file were a folder.
+    file = next((place for place in (path, *path.parents) if place.is_file()), path)
+    inner = path.relative_to(file).as_posix() if file != path else None
+    match file.is_file() and file.suffix.lower():
+        case ".zip":
+            return _in_zip(file, inner, data, role)
+        case ".xlsx" | ".xlsm":
+            return Corpus(
+                name, "row", lambda say: read_workbook(file, inner, data, role, say), lambda: _digest(file, inner, role)
+            )
+        case ".parquet" if not inner:
+            return Corpus(name, "row", lambda say: read_parquet(file, data, say), lambda: _digest(file))
+    if path.is_file() and File(path).plain_name.suffix.lower() in _TEXT_READERS:
+        return _text(File(path), data)
+    raise _not_found(name, data, role)
+
+
+def _beside(prefix: str, language: str) -> File | None:
+    paths = (Path(f"{prefix}.{language}{text}{packing}") for text in ("", ".txt") for packing in ("", *COMPRESSED))
+    return next((File(path) for path in paths if path.is_file()), None)
+
+
+def _digest(path: Path, *choices: str | None) -> str:
+    return f"{digest_files([path])} {choices}"
+
+
+def _parallel(name: str, source: File, target: File, data: DataSettings) -> Corpus:
+    def entries(say: Say) -> Iterator[Entry]:
+        for number, pair in enumerate(read_parallel(source, target, data.encoding), 1):
+            yield number, *pair
+
+    return Corpus(name, "line", entries, lambda: " ".join(_digest(side.path, side.member) for side in (source, target)))
+
+
+def _text(file: File, data: DataSettings) -> Corpus:
+    kind = file.plain_name.suffix.lower()
+    read = _TEXT_READERS[kind]
+    return Corpus(str(file), "line", lambda say: read(file, data, say), lambda: _digest(file.path, file.member, kind))
+
+
+def _in_zip(path: Path, wanted: str | None, data: DataSettings, role: str) -> Corpus:
+    """The member that is named, the only corpus in the zip, or the only one named after `role`."""
+    with open_zip(path) as archive:
+        members = [File(path, name) for name in archive.namelist() if not name.endswith("/")]
+    found: dict[str, Corpus] = {}
+    for file in members:
+        member, name = str(file.member), file.plain_name
+        if name.name.lower().startswith((".", "_", "readme", "license", "licence")) and member != wanted:
+            continue
+        if name.suffix.lower() in _TEXT_READERS:
+            found[member] = _text(file, data)
+        elif name.suffix == f".{data.source_lang}":
+            prefix, _, packing = member.rpartition(name.suffix)
+            if (other := File(path, f"{prefix}.{data.target_lang}{packing}")) in members:
+                found[prefix] = _parallel(f"{path}/{prefix}", file, other, data)
+    for_role = [name for name in found if set(words_of(Path(name).name)) & set(ROLE_NAMES[role])]
+    chosen = [name for name in found if name == wanted] if wanted else for_role or list(found)
+    if len(chosen) == 1:
+        return found[chosen[0]]
+    if found:
+        raise UserError(
+            f"data.{role}: {path} holds {', '.join(list(found)[:20])}. "
+            f"Name the one to read, as in data.{role}={path}/{next(iter(found))}."
+        )
+    raise UserError(
+        f"data.{role}: {path} holds no text table, and no two files that end in .{data.source_lang} and "
+        f".{data.target_lang}. Check the languages, and unpack a workbook or a Parquet file first."
+    )
+
+
+def _demo(data: DataSettings, role: str) -> Corpus:
+    if sorted(data.languages) != ["en", "hi"]:
+        raise UserError("the demo corpus is in en and hi only. Set data.train to a corpus in your languages.")
+    pairs = [(en, hi) if data.source_lang == "en" else (hi, en) for en, hi in demo_corpus()[role]]
+    entries: list[Entry] = [(number, *pair) for number, pair in enumerate(pairs, 1)]
+    digest = hashlib.sha256(repr(pairs).encode()).hexdigest()
+    return Corpus(f"the demo's {role} set", "pair", lambda say: entries, lambda: digest)
+
+
+def _not_found(name: str, data: DataSettings, role: str) -> UserError:
+    missing = next(language for language in data.languages if not _beside(name, language))
+    if Path(name).is_file():
+        fault = f"{name} is not in a format that can be read"
+    elif Path(name).is_dir():
+        fault = f"the folder {name} has no {role}.{data.source_lang} and {role}.{data.target_lang}"
+    else:
+        fault = f"there is no file {name} or {name}.{missing}"
+    return UserError(
+        f"data.{role}: {fault}. Give the prefix that two line-aligned files share, such as corpus/{role} for "
+        f"corpus/{role}.{data.source_lang} and corpus/{role}.{data.target_lang} (data.source_lang and "
+        f"data.target_lang); or a table: {_FORMATS}." + " List several corpora as [first,second]." * ("," in name)
+    )

@@ -1,0 +1,106 @@
+"""What preparation found in a corpus, and what it removed."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from pydantic import TypeAdapter
+
+from nmt.corpus.corpus import Corpus
+from nmt.runtime.errors import UserError
+from nmt.runtime.storage import read_json
+
+# Each filter's name in the JSON report, its name in a sentence, and the setting that governs it.
+FILTERS = {
+    "malformed": ("malformed", "data.skip_bad_rows"),
+    "empty": ("empty", None),
+    "too_long": ("over-long", "data.max_length"),
+    "untranslated": ("untranslated", "data.drop_untranslated"),
+    "wrong_script": ("in the wrong script", "data.drop_wrong_script"),
+    "length_ratio": ("badly proportioned", "data.max_ratio"),
+    "in_dev_or_test": ("also in dev or test", None),
+    "duplicate": ("duplicate", "data.dedupe"),
+}
+_ALWAYS_SHOWN = ("empty", "too_long", "duplicate")
+REPORT_FILE = "data_report.json"
+EXAMPLES = 3
+_SHOWN = 200  # characters of an example
+
+
+@dataclass(frozen=True)
+class Example:
+    """A pair that was removed, and where it stands."""
+
+    corpus: str
+    unit: str
+    line: int
+    source: str
+    target: str
+
+
+@dataclass(frozen=True)
+class SideFigures:
+    """How well the tokenizer suits the text of one language."""
+
+    language: str
+    vocabulary: int
+    pieces_per_word: float
+    lengths: dict[str, int]  # in pieces, by percentile
+
+
+@dataclass
+class Report:
+    """What cleaning and tokenizing did to the training data."""
+
+    read: int = 0
+    kept: int = 0
+    kept_by_corpus: list[int] = field(default_factory=list)
+    held_out: int = 0
+    removed: dict[str, int] = field(default_factory=lambda: dict.fromkeys(FILTERS, 0))
+    examples: dict[str, list[Example]] = field(default_factory=dict)
+    sides: list[SideFigures] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+    def remove(self, reason: str, corpus: Corpus, line: int, source: str, target: str) -> None:
+        """Count a removed pair, and keep the first few as examples."""
+        self.removed[reason] += 1
+        if self.removed[reason] <= EXAMPLES:
+            example = Example(corpus.name, corpus.unit, line, source[:_SHOWN], target[:_SHOWN])
+            self.examples.setdefault(reason, []).append(example)
+
+    def headline(self) -> str:
+        """The counts, in one line."""
+        reasons = [reason for reason, count in self.removed.items() if count or reason in _ALWAYS_SHOWN]
+        removed = ", ".join(f"{self.removed[reason]:,} {FILTERS[reason][0]}" for reason in reasons)
+        held_out = f"; {self.held_out:,} held out for dev" if self.held_out else ""
+        return f"{self.kept:,} of {self.read:,} pairs kept; dropped {removed}{held_out}"
+
+    def __str__(self) -> str:
+        lines = [*self.notes, self.headline()]
+        if len(self.kept_by_corpus) > 1:
+            lines.append(f"Kept from each corpus: {'; '.join(f'{count:,}' for count in self.kept_by_corpus)}")
+        for reason, (name, setting) in FILTERS.items():
+            lines.append(f"{self.removed[reason]:>11,} {name}" + (f" ({setting})" if setting else ""))
+            for one in self.examples.get(reason, []):
+                source, target = (_printable(text) for text in (one.source, one.target))
+                lines.append(f"{'':14}{one.corpus}, {one.unit} {one.line}: {source} | {target}")
+        for side in self.sides:
+            lengths = ", ".join(f"{name} {length}" for name, length in side.lengths.items())
+            lines.append(
+                f"{side.language}: vocabulary of {side.vocabulary:,}, {side.pieces_per_word:.2f} pieces a word; "
+                f"pieces a sentence: {lengths}"
+            )
+        return "\n".join(lines)
+
+
+def read_report(folder: Path) -> Report:
+    """The report in a run's folder, or in that of prepared data."""
+    try:
+        return TypeAdapter(Report).validate_python(read_json(folder / REPORT_FILE))
+    except ValueError as error:
+        raise UserError(f"{folder / REPORT_FILE} is damaged. Delete it: the next start writes it again.") from error
+
+
+def _printable(text: str) -> str:
+    """Shortened, and without control characters, which a terminal would obey."""
+    return "".join("?" if c < " " or "\x7f" <= c <= "\x9f" else c for c in text[:60]) + "…" * (len(text) > 60)

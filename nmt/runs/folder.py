@@ -1,0 +1,115 @@
+"""A run's folder: its record, its lock, and the disk space that it needs."""
+
+import shutil
+import uuid
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import yaml
+from filelock import BaseFileLock, FileLock, Timeout
+
+from nmt.checkpoints.retention import checkpoint_folders
+from nmt.config import Config
+from nmt.runs.logs import METRICS_FILE
+from nmt.runtime.errors import UserError
+from nmt.runtime.storage import new_file, read_json, remove_leftovers, write_json, writing
+
+RUN_FILE = "run.json"
+SUMMARY_FILE = "summary.json"
+_CONTENTS = ("checkpoints", "model", METRICS_FILE, SUMMARY_FILE, "config.yaml")
+
+
+@dataclass(frozen=True)
+class RunRecord:
+    """What run.json holds."""
+
+    id: str
+    data_digest: str
+    settings: dict[str, Any]
+
+
+def read_record(folder: Path) -> RunRecord | None:
+    """The record of a run that has something to lose: one that stopped before its first checkpoint starts afresh."""
+    if folder.exists() and not folder.is_dir():
+        raise UserError(f"run.dir={folder} is a file. Choose a folder.")
+    if not (folder / RUN_FILE).exists():
+        if taken := [name for name in _CONTENTS if (folder / name).exists()]:
+            raise UserError(f"{folder} has a {taken[0]} but no {RUN_FILE}, so it is not a run. Choose another run.dir.")
+        return None
+    if checkpoint_folders(folder):
+        return stored_record(folder)
+    if (folder / "model").exists():
+        raise UserError(f"{folder} has a model but no checkpoint to continue from. Choose another run.dir.")
+    return None
+
+
+def stored_record(folder: Path) -> RunRecord:
+    """The record in a folder's run.json."""
+    try:
+        return RunRecord(**read_json(folder / RUN_FILE))
+    except TypeError as error:
+        raise UserError(f"{folder / RUN_FILE} is damaged. Restore it from a copy.") from error
+
+
+def lock(folder: Path) -> BaseFileLock:
+    """Take the folder for this process. The system frees the lock when it dies, so a dead run never blocks."""
+    held = FileLock(folder / ".lock", timeout=0)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        held.acquire()
+    except Timeout as error:
+        raise UserError(f"another run is using {folder}. Stop it, or choose another run.dir.") from error
+    except OSError as error:
+        raise UserError(
+            f"cannot write to {folder}: {error.strerror}. Choose a writable run.dir; "
+            "to continue a run that is read-only, give its folder as run.resume_from."
+        ) from error
+    for place in (folder, folder / "checkpoints"):
+        remove_leftovers(place)
+    return held
+
+
+def write_record(config: Config, data_digest: str) -> str:
+    """Store the settings, in run.json and as a recipe. Returns the run's id, which stays the same when it resumes."""
+    folder = Path(config.run.dir)
+    run_id = stored_record(folder).id if (folder / RUN_FILE).exists() else uuid.uuid4().hex[:12]
+    with writing(folder):
+        write_json(folder / RUN_FILE, asdict(RunRecord(run_id, data_digest, config.flat())))
+        with new_file(folder / "config.yaml") as file:
+            yaml.safe_dump(asdict(config), file, sort_keys=False, allow_unicode=True)
+    return run_id
+
+
+@dataclass(frozen=True)
+class DiskNeeds:
+    """The most that a run holds at once, in bytes."""
+
+    checkpoints: int  # those that are kept, and the one being written
+    checkpoint: int
+    model: int
+
+    @property
+    def total(self) -> int:
+        """The checkpoints and the final model together."""
+        return self.checkpoints * self.checkpoint + self.model
+
+
+def disk_needs(config: Config, parameters: int) -> DiskNeeds:
+    """The disk space that a run with so many parameters will take."""
+    copies = 4 if config.optimizer.moving_average else 3  # the weights and Adam's two moments
+    model = 4 * parameters
+    return DiskNeeds(config.checkpoint.keep + config.checkpoint.keep_best + 1, copies * model, model)
+
+
+def require_space(config: Config, parameters: int) -> None:
+    """Refuse a run that would fill its disk before it ends."""
+    folder, needs = Path(config.run.dir), disk_needs(config, parameters)
+    held = sum(file.stat().st_size for path in checkpoint_folders(folder) for file in path.iterdir())
+    needed, free = max(needs.checkpoint + needs.model, needs.total - held), shutil.disk_usage(folder).free
+    if needed > free:
+        raise UserError(
+            f"{folder} needs {needed / 1e6:,.0f} MB more, for {needs.checkpoints} checkpoints of "
+            f"{needs.checkpoint / 1e6:,.0f} MB and the final model, but its disk has {free / 1e6:,.0f} MB free. "
+            "Free some, or lower checkpoint.keep."
+        )

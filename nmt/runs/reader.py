@@ -1,0 +1,62 @@
+"""What the report reads from a run's folder. The run may be in progress, so any file but its record may be absent."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from nmt.config import Config
+from nmt.corpus.report import REPORT_FILE, Report, read_report
+from nmt.runs.folder import RUN_FILE, SUMMARY_FILE, stored_record
+from nmt.runs.logs import SAMPLES_FILE, Translations, read_metrics, read_rows, read_translations
+from nmt.runtime.errors import UserError
+from nmt.runtime.storage import read_json
+
+
+@dataclass(frozen=True)
+class Run:
+    """Everything in a run's folder but its models."""
+
+    name: str
+    folder: Path
+    settings: dict[str, Any]
+    metrics: list[dict[str, Any]]
+    summary: dict[str, Any]  # empty unless it describes the run as it is now
+    data: Report | None
+    samples: list[dict[str, Any]]
+    translations: Translations | None
+
+    @property
+    def step(self) -> int:
+        """The last update that was logged."""
+        return self.metrics[-1]["step"] if self.metrics else 0
+
+    @property
+    def best(self) -> dict[str, Any] | None:
+        """The best validation's row."""
+        key = f"dev/{self.settings['validate.metric']}"
+        rows = [row for row in reversed(self.metrics) if row.get(key) is not None]
+        return (min if key == "dev/loss" else max)(rows, key=lambda row: row[key], default=None)
+
+    def curve(self, key: str) -> tuple[list[int], list[float]]:
+        """The updates at which a metric was logged, and its values."""
+        rows = [row for row in self.metrics if row.get(key) is not None]
+        return [row["step"] for row in rows], [row[key] for row in rows]
+
+
+def read_runs(folders: list[Path]) -> list[Run]:
+    """Read runs. Each is named for its folder, or for its path if two folders share a name."""
+    names = [folder.resolve().name for folder in folders]
+    return [_read(f, name if names.count(name) == 1 else str(f)) for f, name in zip(folders, names, strict=True)]
+
+
+def _read(folder: Path, name: str) -> Run:
+    if not (folder / RUN_FILE).is_file():
+        raise UserError(f"{folder} is not a run. Give the folder that holds {RUN_FILE}, such as runs/demo.")
+    settings, metrics = Config().flat() | stored_record(folder).settings, read_metrics(folder)
+    summary = read_json(folder / SUMMARY_FILE) if (folder / SUMMARY_FILE).exists() else {}
+    if metrics and metrics[-1]["step"] > summary.get("step", 0):  # it has been started again since
+        summary = {}
+    data = read_report(folder) if (folder / REPORT_FILE).exists() else None
+    return Run(
+        name, folder, settings, metrics, summary, data, read_rows(folder / SAMPLES_FILE), read_translations(folder)
+    )

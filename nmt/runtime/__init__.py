@@ -1,0 +1,1 @@
+"""What every other package stands on: errors, logging, devices, reading files and writing them safely."""

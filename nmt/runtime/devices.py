@@ -1,0 +1,68 @@
+"""The processor that this process computes on: finding it, seeding it, and sharing work among its cores."""
+
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from pathlib import Path
+from typing import TypeVar
+
+import torch
+
+from nmt.runtime.errors import UserError
+
+T = TypeVar("T")
+R = TypeVar("R")
+_MOST_WORKERS = 4  # they share one interpreter lock
+
+
+@cache
+def cpu_traits() -> frozenset[str]:
+    """The words in which Linux describes the processor, such as its maker's name and avx512_bf16."""
+    path = Path("/proc/cpuinfo")
+    return frozenset(path.read_text(errors="replace").split() if path.exists() else ())
+
+
+def map_on_cores(work: Callable[[T], R], items: Sequence[T]) -> list[R]:
+    """Give each core its own items. For many small operations, that is much faster than sharing each operation."""
+    threads = torch.get_num_threads()
+    if (workers := min(threads, len(items), _MOST_WORKERS)) < 2:
+        return [work(item) for item in items]
+    torch.set_num_threads(threads // workers)
+    try:
+        with ThreadPoolExecutor(workers) as pool:
+            return list(pool.map(work, items))
+    finally:
+        torch.set_num_threads(threads)
+
+
+def seed_device(device: torch.device, seed: int) -> None:
+    """Seed the generator that dropout draws from on this device, and no other."""
+    generator = torch.cuda.default_generators[device.index] if device.type == "cuda" else torch.default_generator
+    generator.manual_seed(seed)
+
+
+def require_kernels(name: str, capability: tuple[int, int], built_for: list[str]) -> None:
+    """Refuse a card that this build of torch has no kernels for, though it reports the card as available."""
+    major, minor = capability
+    for target in built_for:
+        kind, _, number = target.rstrip("af").partition("_")
+        if kind not in ("sm", "compute"):  # not an NVIDIA build
+            return
+        if int(number) <= 10 * major + minor and (kind == "compute" or int(number) // 10 == major):
+            return
+    build = "torch 2.14 or earlier built for CUDA 12.6 (a +cu126 wheel)" if major < 8 else "a newer torch"
+    raise UserError(f"torch {torch.__version__} has no kernels for the {name} (sm_{major}{minor}). Install {build}.")
+
+
+def best_device() -> torch.device:
+    """This process's GPU, checked, or the CPU."""
+    if not torch.cuda.is_available():
+        return torch.device("cpu")
+    index = int(os.environ.get("LOCAL_RANK", torch.cuda.current_device()))
+    if index >= torch.cuda.device_count():
+        raise UserError(f"there are more processes than the {torch.cuda.device_count()} GPUs. Lower --num_processes.")
+    require_kernels(
+        torch.cuda.get_device_name(index), torch.cuda.get_device_capability(index), torch.cuda.get_arch_list()
+    )
+    return torch.device("cuda", index)

@@ -1,0 +1,113 @@
+"""Writing aside and renaming, so that a file or folder is either whole or absent, and versioned JSON."""
+
+import errno
+import json
+import os
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TextIO
+
+from nmt.runtime.errors import UserError
+
+FORMAT_VERSION = 1
+
+
+def _aside(path: Path) -> Path:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    return path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.partial")
+
+
+def _flush(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+@contextmanager
+def new_folder(path: Path) -> Iterator[Path]:
+    """Yield an empty folder that takes the place of `path` if the block succeeds."""
+    aside, old = _aside(path), _aside(path)
+    aside.mkdir()
+    try:
+        yield aside
+        for entry in [*aside.rglob("*"), aside]:
+            _flush(entry)
+        if path.exists():
+            path.rename(old)
+        aside.rename(path)
+        _flush(path.parent)
+        shutil.rmtree(old, ignore_errors=True)
+    finally:
+        shutil.rmtree(aside, ignore_errors=True)
+
+
+@contextmanager
+def new_file(path: Path) -> Iterator[TextIO]:
+    """Yield a text file that takes the place of `path` if the block succeeds."""
+    aside = _aside(path)
+    try:
+        with aside.open("w", encoding="utf-8", newline="\n") as file:
+            yield file
+        _flush(aside)
+        aside.replace(path)
+    finally:
+        aside.unlink(missing_ok=True)
+
+
+@contextmanager
+def writing(path: Path, size: int | None = None) -> Iterator[None]:
+    """Turn a failure to write into advice."""
+    try:
+        yield
+    except OSError as error:
+        room = f"at least {size / 1e6:,.1f} MB" if size else "space"
+        full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+        advice = f"Free {room} on its disk, or raise the limit" if full else "Check the path and its permissions"
+        raise UserError(
+            f"cannot write {path}: {error.strerror}. {advice}, and run the same command. Earlier saves are whole."
+        ) from error
+
+
+def remove_folder(path: Path) -> None:
+    """Rename first: a removal cut short must not leave something that looks like a checkpoint."""
+    shutil.rmtree(path.rename(_aside(path)))
+
+
+def remove_leftovers(folder: Path, name: str = "*") -> None:
+    """Delete the half-written files and folders of a killed process. The caller must be the only writer."""
+    for leftover in folder.glob(f".{name}.*.partial"):
+        if leftover.is_dir():
+            shutil.rmtree(leftover, ignore_errors=True)
+        else:
+            leftover.unlink()
+
+
+def require_unused(folder: Path) -> None:
+    """Refuse an output folder that already holds something."""
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise UserError(f"{folder} already exists and is not an empty folder. Choose another output, or remove it.")
+
+
+def write_json(path: Path, content: dict[str, Any]) -> None:
+    """Write a JSON object, with the format's version."""
+    with new_file(path) as file:
+        print(json.dumps({"format_version": FORMAT_VERSION, **content}, ensure_ascii=False, indent=2), file=file)
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    """Read what `write_json` wrote, unless it is in a format newer than this release knows."""
+    try:
+        content = json.loads(path.read_bytes())
+        version = int(content.pop("format_version"))
+    except (OSError, ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
+        raise UserError(
+            f"{path} is missing, damaged or not written by anuvad-nmt ({error!r}). Check the path, or restore the file."
+        ) from error
+    if version > FORMAT_VERSION:
+        raise UserError(f"{path} has format {version}, but this release reads up to {FORMAT_VERSION}. Upgrade it.")
+    return content

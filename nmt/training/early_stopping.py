@@ -1,0 +1,86 @@
+"""Early stopping, and what else a run's validations say: which is the best, and whether the model is overfitting."""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from nmt.config import ValidateSettings
+from nmt.runtime.logging import log
+from nmt.training.validation import DevResult
+
+_NOISE = 0.01  # a dev loss that has leveled off wanders by about this much
+
+
+@dataclass(frozen=True)
+class Validation:
+    """One validation, as a checkpoint stores it."""
+
+    step: int
+    scheduled: bool  # False for the one that ends a run, which must not count if the run is later made longer
+    merit: float  # the dev score that `validate.metric` names, signed so that higher is better
+    dev_loss: float
+    train_loss: float
+
+
+class EarlyStopping:
+    """Keeps every validation, and stops the run after `validate.patience` of them without a new best."""
+
+    def __init__(self, settings: ValidateSettings) -> None:
+        self.settings = settings
+        self.validations: list[Validation] = []
+
+    def record(self, step: int, dev: DevResult, train_loss: float) -> None:
+        """Add a validation, and tell the user what it shows."""
+        metric = self.settings.metric
+        was_overfitting = self.overfitting_since()
+        scheduled = step % self.settings.every == 0
+        self.validations.append(Validation(step, scheduled, dev.score(metric), dev.loss, train_loss))
+        praise = f" (best {metric})" if self.better_than(step) == 0 else ""
+        log.info(f"Dev at update {step}: {dev}{praise}")
+        if (since := self.overfitting_since()) and not was_overfitting:
+            log.warning(
+                f"overfitting: the dev loss has risen since update {since} while the training loss fell. "
+                "The best checkpoint is kept. More data or a higher model.dropout would help."
+            )
+
+    def should_stop(self) -> bool:
+        """Whether patience has run out."""
+        return bool(self.settings.patience and self.since_best() >= self.settings.patience)
+
+    def since_best(self) -> int:
+        """How many scheduled validations came after the last one that improved on all before it."""
+        scores = [validation.merit for validation in self.validations if validation.scheduled]
+        if not scores:
+            return 0
+        return len(scores) - 1 - scores.index(max(scores))
+
+    def best_step(self) -> int | None:
+        """The update with the best dev score. A tie goes to the later one."""
+        best = max(reversed(self.validations), key=lambda validation: validation.merit, default=None)
+        return best.step if best else None
+
+    def score_at(self, step: int) -> float | None:
+        """The dev score of an update, if it was validated."""
+        return next((validation.merit for validation in self.validations if validation.step == step), None)
+
+    def better_than(self, step: int) -> int:
+        """How many validations were better than the one at `step`."""
+        score = self.score_at(step)
+        return sum(score is None or validation.merit > score for validation in self.validations)
+
+    def overfitting_since(self) -> int | None:
+        """The update with the lowest dev loss, if two or more were worse since, while the training loss fell."""
+        lowest = min(self.validations, key=lambda validation: validation.dev_loss, default=None)
+        if lowest is None or lowest in self.validations[-2:]:
+            return None
+        last = self.validations[-1]
+        dev_loss_rose = last.dev_loss > lowest.dev_loss + _NOISE
+        train_loss_fell = last.train_loss < lowest.train_loss
+        return lowest.step if dev_loss_rose and train_loss_fell else None
+
+    def state_dict(self) -> dict[str, Any]:
+        """What a checkpoint keeps of the validations."""
+        return {"history": {"validations": [asdict(validation) for validation in self.validations]}}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        """Go on from a checkpoint."""
+        self.validations = [Validation(**stored) for stored in state["history"]["validations"]]

@@ -1,0 +1,110 @@
+"""The final model: the average of the last checkpoints or the best one, whichever does better on the dev set."""
+
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from nmt.checkpoints.average import average
+from nmt.checkpoints.folder import TRAINING_STATE, SavedModel
+from nmt.checkpoints.info import Scores
+from nmt.checkpoints.retention import Checkpoint, best, last_scheduled, list_checkpoints, prune
+from nmt.checkpoints.shards import verify_checksums
+from nmt.config import CheckpointSettings, Config, parse_size
+from nmt.runs.logs import Translations
+from nmt.runtime.errors import UserError
+from nmt.runtime.logging import log
+from nmt.runtime.storage import new_folder, writing
+from nmt.training.distributed import Distributed
+from nmt.training.validation import DevResult, Validator
+
+_LENGTH_PENALTIES = {0.6, 1.0, 1.4, 1.8}
+
+
+@dataclass(frozen=True)
+class FinalModel:
+    """How the final model scored."""
+
+    scores: dict[str, Scores]  # on dev, and on test if there is a test set
+    summary: dict[str, Any]  # its part of summary.json
+
+
+def write_final_model(config: Config, step: int, validator: Validator, distributed: Distributed) -> FinalModel:
+    """Choose the final model on the whole dev set, write it to `model/`, and score it on the test set."""
+    run, metric = Path(config.run.dir), config.validate.metric
+    checkpoints = distributed.on_main(lambda: _whole_checkpoints(run))
+    candidates = _candidates(checkpoints, config.checkpoint)
+    results = {kind: validator.on_dev(model) for kind, model in candidates.items()}
+    for kind, result in results.items():
+        steps = ", ".join(map(str, candidates[kind].info.steps))
+        log.info(f"Dev, {kind} (update {steps}): {result}")
+    chosen = max(results, key=lambda kind: (results[kind].score(metric), -results[kind].loss))
+    model, dev = candidates[chosen], results[chosen]
+    if config.validate.tune_length_penalty:
+        model, dev = _tune_length_penalty(model, dev, validator, metric)
+
+    # The model is written before the test set is translated, in case time runs out.
+    scores = {"dev": dev.scores}
+    distributed.on_main(lambda: write_model(config, model, scores, Translations("dev", step, dev.sentences)))
+    log.info(f"Wrote the {chosen} model to {run / 'model'}")
+    if test := validator.on_test(model):
+        scores["test"], sentences = test
+        distributed.on_main(lambda: write_model(config, model, scores, Translations("test", step, sentences)))
+
+    summary: dict[str, Any] = {
+        "model": {"kind": chosen, "steps": model.info.steps, "length_penalty": model.info.decode.length_penalty},
+        "dev": dev.summary(),
+        "test": asdict(scores["test"]) if test else None,
+    }
+    if "average" in results:
+        summary["average"] = {"steps": candidates["average"].info.steps, **results["average"].summary()}
+    return FinalModel(scores, summary)
+
+
+def length_penalty_score(scores: Scores, metric: str) -> float:
+    """What a length penalty is chosen by. chrF++ alone favors recall, and so long output that costs much BLEU."""
+    return scores.bleu if metric == "bleu" else scores.bleu + scores.chrf
+
+
+def _whole_checkpoints(run: Path) -> list[Checkpoint]:
+    whole = []
+    for checkpoint in list_checkpoints(run):
+        try:
+            verify_checksums(checkpoint.path, skip=TRAINING_STATE)
+            whole.append(checkpoint)
+        except UserError as error:
+            log.warning(f"leaving out a checkpoint: {error}")
+    return whole
+
+
+def _candidates(checkpoints: list[Checkpoint], settings: CheckpointSettings) -> dict[str, SavedModel]:
+    recent = last_scheduled(checkpoints, max(1, min(settings.average, settings.keep)))
+    best_or_newest = (best(checkpoints, 1) or recent)[-1]
+    candidates = {"best": SavedModel.read(best_or_newest.path)}
+    if len(recent) > 1:
+        candidates["average"] = average([checkpoint.path for checkpoint in recent])
+    return candidates
+
+
+def _tune_length_penalty(
+    model: SavedModel, dev: DevResult, validator: Validator, metric: str
+) -> tuple[SavedModel, DevResult]:
+    """The penalty that scores best on dev becomes the model's default. A tie goes to the recipe's."""
+    best_model, best_dev = model, dev
+    for penalty in sorted(_LENGTH_PENALTIES - {model.info.decode.length_penalty}):
+        decode = replace(model.info.decode, length_penalty=penalty)
+        other = replace(model, info=replace(model.info, decode=decode))
+        result = validator.on_dev(other)
+        log.info(f"Dev, with a length penalty of {penalty}: {result.scores}")
+        if length_penalty_score(result.scores, metric) > length_penalty_score(best_dev.scores, metric):
+            best_model, best_dev = other, result
+    return best_model, best_dev
+
+
+def write_model(config: Config, model: SavedModel, scores: dict[str, Scores], translations: Translations) -> None:
+    """Write the run's `model/` with its scores, and the translations that the last of them is for."""
+    run, settings = Path(config.run.dir), config.checkpoint
+    prune(run, settings.keep, settings.keep_best)  # a kill may have cut the last pruning short
+    info = replace(model.info, scheduled=False, merit=None, scores=scores)
+    with writing(run / "model"), new_folder(run / "model") as aside:
+        replace(model, info=info).write(aside, parse_size(settings.shard_size))
+    translations.write(run)

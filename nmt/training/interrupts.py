@@ -1,0 +1,91 @@
+"""Stopping early and in good order: on a signal, or before the time runs out."""
+
+import math
+import multiprocessing
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import psutil
+
+from nmt.config import parse_duration
+from nmt.runtime.errors import UserError
+from nmt.runtime.process import is_launched
+
+TIME_LIMIT, SIGNAL = "run.max_time", "signal"
+_EXIT_SECONDS = 3.0  # to close W&B, the interpreter and the launcher
+
+
+class Interrupted(Exception):
+    """The run must save and stop. The message is the reason."""
+
+
+def command_started() -> float:
+    """When the user's command began, on `time.monotonic`: the launcher's start, if there is a launcher."""
+    process = psutil.Process()
+    if is_launched():
+        process = process.parent() or process
+    return time.monotonic() - max(0.0, time.time() - process.create_time())
+
+
+class InterruptWatcher:
+    """Watches for SIGTERM, Ctrl-C and `run.max_time`. The trainer tells it how long an update and a save take."""
+
+    def __init__(self, max_time: str | None, started: float) -> None:
+        budget = parse_duration(max_time) if max_time else math.inf
+        self.deadline = started + budget - _EXIT_SECONDS - min(0.02 * budget, 120)
+        self.update_seconds = self.save_seconds = 0.0
+        self.signaled = False
+
+    @property
+    def out_of_time(self) -> bool:
+        """Whether it is time to stop. That leaves room for an update and a save, each twice as slow as the last."""
+        return time.monotonic() + 2 * (self.update_seconds + self.save_seconds) > self.deadline
+
+    def check(self) -> None:
+        """Raise Interrupted if this process should stop."""
+        if self.signaled or self.out_of_time:
+            raise Interrupted(SIGNAL if self.signaled else TIME_LIMIT)
+
+    @contextmanager
+    def catching_signals(self) -> Iterator[None]:
+        """A signal only sets a flag. A second one changes nothing: a launcher often repeats the terminal's."""
+        in_main_thread = threading.current_thread() is threading.main_thread()
+        numbers = (signal.SIGTERM, signal.SIGINT) if in_main_thread else ()
+        before = [signal.signal(number, lambda *_: setattr(self, "signaled", True)) for number in numbers]
+        try:
+            yield
+        finally:
+            for number, handler in zip(numbers, before, strict=True):
+                signal.signal(number, handler)
+
+    def within_time(self, work: Callable[[], Path]) -> Path:
+        """Do work that cannot watch the clock, such as training a tokenizer, in a process that can be killed."""
+        context = multiprocessing.get_context("fork")
+        outcomes = context.SimpleQueue()
+
+        def child() -> None:
+            try:
+                outcomes.put(work())
+            except UserError as error:
+                outcomes.put(UserError(str(error)[:4000]))  # short enough for the pipe to hold unread
+
+        process = context.Process(target=child)
+        process.start()
+        try:
+            while process.is_alive():
+                self.check()
+                process.join(0.05)
+        finally:
+            process.kill()
+            process.join()
+        if outcomes.empty():
+            raise UserError(
+                f"preparing the data ended with code {process.exitcode}. If no cause is shown above, memory ran out."
+            )
+        if isinstance(outcome := outcomes.get(), UserError):
+            raise outcome
+        return outcome

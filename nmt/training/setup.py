@@ -1,0 +1,187 @@
+"""From a Config to a Trainer, for a run that is new, resumed or fine-tuned."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from nmt.checkpoints.folder import SavedModel
+from nmt.checkpoints.info import ModelInfo
+from nmt.config import Config, corpus_specs
+from nmt.corpus.corpus import credit
+from nmt.data.loader import TrainLoader, make_sampler
+from nmt.data.prepare import Prepared, fill_cache, open_prepared, prepare
+from nmt.model.cpu_kernels import use_cpu_kernels
+from nmt.model.transformer import Transformer
+from nmt.runs.folder import lock, require_space
+from nmt.runtime.errors import UserError
+from nmt.text.tokenizer import Tokenizers
+from nmt.training import resume
+from nmt.training.announce import announce
+from nmt.training.checkpointer import Checkpointer, TrainingState
+from nmt.training.distributed import Distributed
+from nmt.training.early_stopping import EarlyStopping
+from nmt.training.hardware import Hardware
+from nmt.training.interrupts import InterruptWatcher
+from nmt.training.limits import RunLimits
+from nmt.training.metrics import TrainingMetrics
+from nmt.training.optim.flat_parameters import FlatParameters
+from nmt.training.optim.lr_scheduler import make_scheduler
+from nmt.training.optim.optimizer import Optimizer
+from nmt.training.parent import inherit, read_parent
+from nmt.training.progress_bar import ProgressBar
+from nmt.training.time_budget import TimeBudget
+from nmt.training.tracking import Tracker
+from nmt.training.trainer import Trainer
+from nmt.training.updater import Updater
+from nmt.training.validation import Validator
+
+_SLOW_DISK = 100e6  # bytes a second, until a save has been timed
+_CHECKPOINT_BYTES = 12  # for each parameter: its weight and Adam's two moments
+
+
+@dataclass(frozen=True)
+class RunInputs:
+    """What a run begins from."""
+
+    config: Config
+    data: Prepared
+    stored: resume.StoredRun | None  # the run to resume
+    parent: SavedModel | None  # the model that a new run is fine-tuned or transferred from
+
+
+def read_inputs(config: Config, watcher: InterruptWatcher) -> RunInputs:
+    """Prepare the data, and find the run to resume or the parent model. Nothing is written to the run's folder.
+
+    Each rank does this before the ranks connect, so that a long preparation cannot make a collective time out.
+    """
+    stored = resume.find_stored_run(config)
+    parent = None if stored else read_parent(config)
+    tokenizers = None  # new ones are trained
+    if stored:
+        config = resume.resumed_config(config, stored.record)
+        tokenizers = Tokenizers.load(resume.newest_whole_checkpoint(stored.folder), config.tokenizer.source_bos)
+    elif parent and config.run.init_from:
+        tokenizers = Tokenizers(parent.tokenizers.source, parent.tokenizers.target, config.tokenizer.source_bos)
+
+    if config.run.max_time:
+        data = open_prepared(watcher.within_time(lambda: fill_cache(config, tokenizers)), config)
+    else:
+        data = prepare(config, tokenizers)
+    if stored:
+        resume.require_same_data(config, stored.record, data.digest)
+    return RunInputs(config, data, stored, parent)
+
+
+@contextmanager
+def open_trainer(inputs: RunInputs, watcher: InterruptWatcher, distributed: Distributed) -> Iterator[Trainer]:
+    """Lock the run's folder, and yield a trainer that is at its newest checkpoint, or at the start."""
+    data = inputs.data
+    config = choose_automatic_settings(inputs.config, data, distributed.hardware)
+    with ExitStack() as stack:
+
+        def take_folder() -> Path | None:
+            stack.callback(lock(Path(config.run.dir)).release)
+            return resume.checkpoint_to_resume(inputs.config, inputs.stored, data.digest)
+
+        if checkpoint := distributed.on_main(take_folder):
+            trainer = _resumed_trainer(checkpoint, config, data, watcher, distributed)
+        else:
+            trainer = build_trainer(new_model(inputs), inputs.parent, config, data, watcher, distributed)
+        parameters = trainer.optimizer.weights.count
+        watcher.save_seconds = _CHECKPOINT_BYTES * parameters / _SLOW_DISK
+        distributed.on_main(lambda: require_space(config, parameters))
+        announce(config, data, trainer)
+        stack.callback(trainer.tracker.close)
+        trainer.tracker.start()
+        yield trainer
+
+
+def choose_automatic_settings(config: Config, data: Prepared, hardware: Hardware) -> Config:
+    """Settle what is automatic and changes results. A resumed run has these filled in already."""
+    train, schedule = config.train, config.schedule
+    if train.sampler == "auto":
+        packed = hardware.device.type == "cuda" and not train.update_sentences
+        config = config.updated({"train.sampler": "packed" if packed else "bucketed"})
+    sampler = make_sampler(config, data.train)
+    if schedule.kind == "linear" and not (schedule.end or schedule.budget):
+        end = train.max_epochs * len(sampler.plan(0)) if train.max_epochs else train.max_updates
+        if not end or end <= schedule.warmup:
+            raise UserError(f"the run ends at update {end}, within schedule.warmup={schedule.warmup}. Shorten that.")
+        config = replace(config, schedule=replace(schedule, end=end))
+    return config
+
+
+def new_model(inputs: RunInputs) -> Transformer:
+    """A model with random weights, and over them whatever its parent can give."""
+    config, tokenizers = inputs.config, inputs.data.tokenizers
+    model = Transformer(config.model, tokenizers.source.size, tokenizers.target.size).initialize(config.run.seed)
+    if inputs.parent:
+        inherit(model, tokenizers, inputs.parent)
+    return model
+
+
+def build_trainer(
+    model: Transformer,
+    ancestor: SavedModel | None,
+    config: Config,
+    data: Prepared,
+    watcher: InterruptWatcher,
+    distributed: Distributed,
+) -> Trainer:
+    """Make each part of a run, and write nothing. `ancestor` is the parent or checkpoint that `model` comes from."""
+    loader = TrainLoader(config, data.train, distributed.hardware.device)
+    scheduler = make_scheduler(config.schedule, config.model.width)
+    limits = RunLimits(config.train, loader, scheduler)
+    optimizer = make_optimizer(model, config, distributed)
+    weights = optimizer.weights.named(optimizer.model_weights)
+    saved_model = SavedModel(_model_info(config, ancestor), data.tokenizers, weights)
+    tracker = Tracker(config, data, distributed)
+    return Trainer(
+        model=saved_model,
+        loader=loader,
+        updater=Updater(model, optimizer, loader, config, distributed, limits.last_update),
+        optimizer=optimizer,
+        scheduler=scheduler,
+        limits=limits,
+        time_budget=TimeBudget(config.schedule.budget, scheduler, limits, tracker, distributed),
+        metrics=TrainingMetrics(distributed, optimizer.loss_scaler),
+        progress_bar=ProgressBar(limits),
+        tracker=tracker,
+        validator=Validator(config, data, distributed, watcher),
+        early_stopping=EarlyStopping(config.validate),
+        checkpointer=Checkpointer(Path(config.run.dir), config.checkpoint, saved_model, optimizer, distributed),
+        watcher=watcher,
+        distributed=distributed,
+    )
+
+
+def make_optimizer(model: Transformer, config: Config, distributed: Distributed) -> Optimizer:
+    """Move the model to this rank's device, ready to train, and make the optimizer of its weights."""
+    hardware = distributed.hardware
+    model.to(hardware.device).train()
+    if hardware.device.type == "cpu":
+        use_cpu_kernels(model)
+    grad_scaler = distributed.accelerator.scaler
+    return Optimizer(FlatParameters(model), config.optimizer, config.train.clip_norm, grad_scaler, hardware.dtype)
+
+
+def _resumed_trainer(
+    checkpoint: Path, config: Config, data: Prepared, watcher: InterruptWatcher, distributed: Distributed
+) -> Trainer:
+    state = TrainingState.read(checkpoint)
+    trainer = build_trainer(state.model.build(), state.model, config, data, watcher, distributed)
+    resume.restore(trainer, state)
+    return trainer
+
+
+def _model_info(config: Config, ancestor: SavedModel | None) -> ModelInfo:
+    """A model owes credit to its ancestor's corpora, too."""
+    data = config.data
+    corpora = dict(credit(corpus) for corpus in corpus_specs(data.train))
+    if ancestor:
+        corpora = ancestor.info.corpora | corpora
+    source_bos = config.tokenizer.source_bos
+    return ModelInfo(
+        config.model, config.decode, *data.direction, source_bos, data.max_length, tags=data.tags, corpora=corpora
+    )
