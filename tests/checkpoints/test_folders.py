@@ -52,6 +52,7 @@ def test_averaging_holds_one_checkpoint_at_a_time(tmp_path, monkeypatch):
     assert len(earlier) == 4
 
 
+@pytest.mark.slow
 def test_the_command_averages_the_last_or_the_best(nmt, tiny, tmp_path):
     run, settings = tmp_path / "run", ("validate.every=4", "validate.metric=loss", "checkpoint.shard_size=20KB")
     nmt("train", *tiny(*settings, "checkpoint.every=2", "checkpoint.keep=3", "checkpoint.keep_best=3"))
@@ -61,8 +62,8 @@ def test_the_command_averages_the_last_or_the_best(nmt, tiny, tmp_path):
         parts = [shards(checkpoint_path(run, step)) for step in chosen]
         mean = {name: torch.stack([part[name] for part in parts]).mean(dim=0) for name in parts[0]}
         torch.testing.assert_close(shards(tmp_path / flag[2:]), mean)
-    assert "has 4 checkpoints, not 9" in nmt("average", run, "--last", 9, "-o", tmp_path / "more").err
-    assert "already exists" in nmt("average", run, "--last", 2, "-o", tmp_path / "last").err
+    assert "has 4 checkpoints, not 9" in nmt("average", run, "--last", 9, "-o", tmp_path / "more", expect=2).err
+    assert "already exists" in nmt("average", run, "--last", 2, "-o", tmp_path / "last", expect=2).err
 
 
 def test_a_run_stands_for_its_model_else_its_best_else_its_newest(tmp_path):

@@ -13,6 +13,7 @@ def test_a_format_1_run_opens_and_translates(part):
     assert Translator.load(STORED_RUN / part).translate(["The boy reads the book."]) == ["लड़का किताब पढ़ता है।"]
 
 
+@pytest.mark.slow
 def test_a_format_1_run_resumes_with_its_optimiser_and_data_position(nmt, tmp_path, monkeypatch):
     monkeypatch.setattr(Transformer, "train", lambda model, mode=True: torch.nn.Module.train(model, False))
     before, run = contents(STORED_RUN), tmp_path / "run"

@@ -33,6 +33,7 @@ from nmt import load_config
         ("max_updates", "Write key=value"),
     ],
 )
+@pytest.mark.slow
 def test_a_mistake_exits_2_with_its_cause_and_writes_nothing(setting, words, nmt, tiny, tmp_path):
     write_parallel(tmp_path / "short", PAIRS, ["en"])
     write_parallel(tmp_path / "short", [pair[::-1] for pair in PAIRS[:-1]], ["hi"])
@@ -55,6 +56,7 @@ def test_a_mistake_exits_2_with_its_cause_and_writes_nothing(setting, words, nmt
     ],
     ids=range(7),
 )
+@pytest.mark.slow
 def test_a_faulty_recipe_is_explained_and_runs_nothing(text, words, nmt, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "own.yaml").write_text(text)

@@ -19,6 +19,7 @@ def spoilt(share, seed):
 
 
 @pytest.mark.parametrize("share", [0.1, 0.19, 0.3])
+@pytest.mark.slow
 def test_intervals_and_verdicts_agree_with_sacrebleus_own_test(share):
     first, second = spoilt(0.2, 1), spoilt(share, 2)
     metrics = {"bleu": BLEU(tokenize="intl"), "chrf": CHRF(word_order=2)}
@@ -31,6 +32,7 @@ def test_intervals_and_verdicts_agree_with_sacrebleus_own_test(share):
         assert (own[key].interval[0] < 0 < own[key].interval[1]) == (share == 0.19)
 
 
+@pytest.mark.slow
 def test_systems_of_equal_quality_are_seldom_told_apart():
     found = [
         compare(spoilt(0.2, n)[:50], spoilt(0.2, -n - 99)[:50], REFERENCES[:50], "none")["bleu"].p for n in range(30)

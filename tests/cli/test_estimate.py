@@ -19,6 +19,7 @@ def figure(name, text):
     return float(re.search(rf"^{name}: ([\d.]+)", text, re.MULTILINE)[1])
 
 
+@pytest.mark.slow
 def test_an_estimate_writes_no_run_and_agrees_with_the_run_that_follows(nmt, tiny, tmp_path):
     arguments = tiny("model.width=128", "checkpoint.keep=2", "checkpoint.keep_best=1")
     outcome = nmt("estimate", *arguments)

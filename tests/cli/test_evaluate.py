@@ -10,6 +10,7 @@ from nmt.evaluation.scores import score
 from nmt.text.normalize import normalize
 
 
+@pytest.mark.slow
 def test_training_evaluate_and_the_sacrebleu_command_agree(nmt, tiny, tmp_path):
     # References that are wrong in places, with a precomposed nukta letter and doubled spaces.
     pairs = [(s, t.replace("ड़", "\u095c").replace(" है", "  था")) for s, t in demo_corpus()["test"][:60]]

@@ -49,6 +49,7 @@ def scored_by_transformers(folder, tokenizers):
 
 @pytest.mark.parametrize("shape", [*SHAPES, {"activation": "gelu"}], ids=str)
 @pytest.mark.parametrize("library", ["ctranslate2", "transformers"])
+@pytest.mark.slow
 def test_an_export_gives_the_same_log_probabilities(library, shape, nmt, tmp_path):
     saved, cpu = random_saved(**shape), torch.device("cpu")
     nmt("export", save(saved, tmp_path / "own"), "--format", library, "-o", tmp_path / "out")
@@ -62,7 +63,7 @@ def test_an_export_gives_the_same_log_probabilities(library, shape, nmt, tmp_pat
 
 
 def test_a_missing_library_gives_the_install_command(nmt, trained, tmp_path, monkeypatch):
-    monkeypatch.setattr("nmt.cli.sharing.find_spec", lambda name: None)
+    monkeypatch.setattr("nmt.cli.inputs.find_spec", lambda name: None)
     outcome = nmt("export", trained, "--format", "ctranslate2", "-o", tmp_path / "out", expect=2)
     assert "pip install ctranslate2" in outcome.err and not (tmp_path / "out").exists()
 
@@ -94,6 +95,7 @@ def test_the_model_cards_example_runs_as_written(options, nmt, trained, tmp_path
     assert capfd.readouterr().out == "लड़का किताब पढ़ता है।\n"
 
 
+@pytest.mark.slow
 def test_the_card_has_the_data_the_licence_and_the_scores_and_keeps_text_as_text(nmt, tiny, corpus, tmp_path):
     listed = f"data.train=[{{path: {corpus}/train, licence: '<b>CC|BY</b>'}}, {{path: 'demo:', tag: bt, weight: 0.01}}]"
     scores = nmt("train", *tiny(listed, f"data.test={corpus}/test")).out.splitlines()
@@ -105,6 +107,7 @@ def test_the_card_has_the_data_the_licence_and_the_scores_and_keeps_text_as_text
         assert f"| {split} | 20 | {metric} | {value} | {signature} |" in card.replace("\\", "")
 
 
+@pytest.mark.slow
 def test_int8_is_smaller_and_costs_under_half_a_bleu(nmt, trained, tmp_path):
     import ctranslate2
 

@@ -57,6 +57,7 @@ def test_every_format_gives_the_same_pairs(name, tmp_path):
 
 
 @pytest.mark.parametrize("name", TEXT_FORMATS)
+@pytest.mark.slow
 def test_every_spelling_and_packing_of_a_text_format_gives_the_same_pairs(name, tmp_path):
     text = TEXT_FORMATS[name](PAIRS)
     for spelling, respell in SPELLINGS.items():
@@ -74,6 +75,7 @@ CELL = st.text(st.characters(exclude_categories=["Cs", "Cc", "Cn"]) | st.sampled
 
 @pytest.mark.parametrize("name", FORMATS)
 @given(cells=st.lists(st.tuples(CELL, CELL), max_size=4))
+@pytest.mark.slow
 def test_any_text_survives_each_reader(name, tmp_path, cells):
     pairs = [*PAIRS, *((f"{source}Some more words{source}", f"{target}कुछ और शब्द{target}") for source, target in cells)]
     clean = [tuple(map(normalize, pair)) for pair in pairs]

@@ -37,6 +37,7 @@ CASES = {
 
 
 @pytest.mark.parametrize("name", CASES)
+@pytest.mark.slow
 def test_input_past_a_limit_is_refused_under_a_memory_cap(name, tmp_path):
     CASES[name](tmp_path / name)
     done = subprocess.run(

@@ -38,6 +38,7 @@ def test_a_light_corpus_gives_other_pairs_in_each_epoch():
     assert {index for epoch in range(20) for index in sampler.plan(epoch).order.tolist()} == set(range(40))
 
 
+@pytest.mark.slow
 def test_weights_apply_after_cleaning_and_are_fixed_for_a_run(nmt, tiny, tmp_path):
     first = write_parallel(tmp_path / "first", [("", ""), *PAIRS[:20], (" ".join(["boy"] * 70), " ".join(["है"] * 70))])
     second = write_parallel(tmp_path / "second", PAIRS[15:30])
@@ -54,6 +55,7 @@ def test_weights_apply_after_cleaning_and_are_fixed_for_a_run(nmt, tiny, tmp_pat
     assert_identical(tmp_path / "run", tmp_path / "straight")
 
 
+@pytest.mark.slow
 def test_one_model_writes_the_language_that_its_tag_asks_for(nmt, tiny, tmp_path):
     sources = [source for source, _ in PAIRS[:100]]
     for language, word in (("hi", "नमस्ते दोस्त"), ("de", "guten Tag")):

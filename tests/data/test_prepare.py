@@ -5,6 +5,7 @@ from functools import partial
 from pathlib import Path
 
 import faults
+import pytest
 import sentencepiece
 from ranks import Ranks
 from runs import column, train_on, write_parallel
@@ -62,6 +63,7 @@ def test_a_users_own_tokenizer_without_a_pad_id_trains(nmt, tiny, tmp_path):
     assert column(tmp_path / "run", "train/loss")[-1] < column(tmp_path / "run", "train/loss")[0]
 
 
+@pytest.mark.slow
 def test_ranks_that_start_together_prepare_once(tiny, tmp_path):
     starts = [Ranks(["prepare", *tiny(f"data.cache_dir={tmp_path / 'cache'}")], 1, tmp_path / "log") for _ in range(3)]
     assert [start.finish(100) for start in starts] == [[0]] * 3
@@ -132,7 +134,7 @@ def test_prepared_data_from_the_hub_is_found_again_without_it(nmt, tiny, tmp_pat
     monkeypatch.setattr(datasets, "load_dataset", lambda *_: 1 / 0)
     for end in (4, 8):
         nmt("train", *tiny(*hub, f"train.max_updates={end}", "run.max_time=1h"))
-    assert "cannot load hf:someone/corpus" in nmt("prepare", *tiny(*hub, "data.max_length=30")).err
+    assert "cannot load hf:someone/corpus" in nmt("prepare", *tiny(*hub, "data.max_length=30"), expect=2).err
 
 
 def test_a_local_data_set_that_changes_is_prepared_again(tiny, tmp_path):

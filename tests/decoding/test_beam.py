@@ -53,6 +53,7 @@ def eager_to_end(bias, **settings):
 
 
 @pytest.mark.parametrize(("beam", "penalty", "norm"), [(1, 1, "pre"), (3, 0, "post"), (4, 1, "pre"), (9, 0.6, "post")])
+@pytest.mark.slow
 def test_cached_batched_search_equals_a_plain_one(beam, penalty, norm):
     model, rng = eager_to_end(0.3, norm=norm), random.Random(beam)
     sources = [[*(rng.randrange(4, 400) for _ in range(rng.randint(1, 9))), 3] for _ in range(6)]
@@ -62,6 +63,7 @@ def test_cached_batched_search_equals_a_plain_one(beam, penalty, norm):
         assert_same_lists(own, plain_search(model, tokenizer(400), source, limit, beam, penalty))
 
 
+@pytest.mark.slow
 def test_twenty_sentences_alone_and_together_give_the_plain_n_best_lists(trained):
     saved = SavedModel.read(trained)
     model, tokenizers = saved.build(), saved.tokenizers

@@ -8,8 +8,11 @@ import subprocess
 import sys
 
 import psutil
+import pytest
 from ranks import free_port
 from runs import ROOT, assert_identical, assert_same_updates, column, launch, steps, train_on, wait_until
+
+pytestmark = pytest.mark.slow
 
 TRAIN = ROOT / "launch/train.py"
 

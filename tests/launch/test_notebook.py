@@ -9,6 +9,8 @@ from runs import ROOT, assert_identical, contents, steps
 
 from nmt.config import parse_duration
 
+pytestmark = pytest.mark.slow
+
 
 def run_notebook(**parameters):
     notebook = nbformat.read(ROOT / "launch/kaggle.ipynb", as_version=4)

@@ -35,6 +35,7 @@ def test_dropout_drops_its_share_and_keeps_the_mean(rate):
     assert kept.mean().item() == pytest.approx(1, abs=0.005)
 
 
+@pytest.mark.slow
 def test_the_kernels_change_a_models_layers_but_not_its_parameters_or_its_results():
     plain, fast = random_model(), random_model()
     use_cpu_kernels(fast)

@@ -17,6 +17,7 @@ def test_onednn_computes_a_linear_layer():
 
 
 @pytest.mark.parametrize("skip", [0.0, 1.0])
+@pytest.mark.slow
 def test_a_fused_adam_divides_its_gradient_or_skips_the_step(skip):
     weight = torch.ones(4)
     weight.grad = torch.full((4,), 6.0)
@@ -52,6 +53,7 @@ def test_the_sum_of_sacrebleus_statistics_gives_its_corpus_score(name):
     assert compat.score_of_statistics(metric, total) == metric.corpus_score(found, [wanted]).score > 0
 
 
+@pytest.mark.slow
 def test_a_data_sets_fingerprint_follows_its_content():
     from datasets import Dataset
 
@@ -61,6 +63,7 @@ def test_a_data_sets_fingerprint_follows_its_content():
 
 def test_no_other_module_reaches_for_a_private_name():
     allowed = {"_fields", "_exit", "_asdict", "_replace"}  # documented, despite their names
+    ourselves = {"self", "cls", "super()"}
     found = [
         f"{file.relative_to(ROOT)}:{node.lineno} {node.attr}"
         for file in ROOT.glob("nmt/**/*.py")
@@ -68,6 +71,6 @@ def test_no_other_module_reaches_for_a_private_name():
         if file.name != "compat.py"
         and isinstance(node, ast.Attribute)
         and node.attr.startswith("_")
-        and not (node.attr.endswith("__") or node.attr in allowed or ast.unparse(node.value) in ("self", "cls"))
+        and not (node.attr.endswith("__") or node.attr in allowed or ast.unparse(node.value) in ourselves)
     ]
     assert not found

@@ -54,6 +54,7 @@ def test_training_and_translating_change_no_setting_of_the_process(tiny):
     assert {"denormals", "cuDNN"} <= {name for name in before if tuned[name] != before[name]}
 
 
+@pytest.mark.slow
 def test_a_second_training_at_the_same_time_is_refused_and_harms_nothing(tiny, tmp_path, monkeypatch):
     first, second, straight = (load_config("demo", tiny("model.dropout=0.1", name=name)[1:]) for name in "abc")
     train(straight)

@@ -90,6 +90,7 @@ def test_every_documented_command_parses_and_its_settings_load(page):
 
 
 @pytest.mark.parametrize("page", ON_USING)
+@pytest.mark.slow
 def test_a_page_on_using_a_model_runs(page, nmt, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     os.mkdir("runs")
@@ -131,6 +132,7 @@ def run_page(nmt, tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "sh") and page not in ON_USING])
+@pytest.mark.slow
 def test_a_page_on_training_runs_on_a_tiny_model(page, run_page, nmt, tmp_path):
     if page == "little-data":
         nmt("train", "demo", "data.train=pairs.csv", *TINY)
@@ -142,11 +144,13 @@ def test_a_page_on_training_runs_on_a_tiny_model(page, run_page, nmt, tmp_path):
         assert read_info(tmp_path / "runs/demo_reverse/model").target_lang == "en"
 
 
+@pytest.mark.slow
 def test_the_demo_reaches_the_score_that_the_readme_gives(nmt, tmp_path):
     nmt("train", "demo", f"run.dir={tmp_path}", "log.wandb=off")
     assert read_info(tmp_path / "model").scores["test"].bleu > 99
 
 
+@pytest.mark.slow
 def test_the_readmes_python_runs(tmp_path, monkeypatch, capfd):
     monkeypatch.chdir(tmp_path)
     exec(blocks("README", "python")[0], {})
@@ -155,6 +159,7 @@ def test_the_readmes_python_runs(tmp_path, monkeypatch, capfd):
 
 
 @pytest.mark.parametrize("recipe", shipped_recipes())
+@pytest.mark.slow
 def test_every_recipe_trains_on_a_users_files_and_exports(recipe, nmt, corpus, tmp_path):
     small = "model.width=16 model.feed_forward=16 model.encoder_layers=1 model.decoder_layers=1 decode.max_length=4"
     own = f"data.train={corpus}/train", "data.target_lang=hi", f"run.dir={tmp_path}", "log.wandb=off"

@@ -34,6 +34,7 @@ def test_every_package_has_its_place_in_that_order():
     assert {path.parent.name for path in ROOT.glob("nmt/*/__init__.py")} == set(ORDER)
 
 
+@pytest.mark.slow
 def test_reading_a_corpus_or_a_run_and_scoring_need_no_torch():
     files = [file for package in ("corpus", "runs", "evaluation") for file in ROOT.glob(f"nmt/{package}/**/[a-z]*.py")]
     modules = [".".join(file.relative_to(ROOT).with_suffix("").parts) for file in files]
@@ -47,6 +48,7 @@ def test_help_loads_nothing_heavy():
     assert "nmt.cli.translate" in loaded and not {"torch", "numpy", "wandb", "datasets", "pydantic"} & set(loaded)
 
 
+@pytest.mark.slow
 def test_the_wheel_holds_every_module_and_recipe(tmp_path):
     for name in ("nmt", "configs", "setup.cfg", "pyproject.toml", "README.md", "LICENSE"):
         (shutil.copytree if (ROOT / name).is_dir() else shutil.copy)(ROOT / name, tmp_path / name)
@@ -61,6 +63,7 @@ def test_the_wheel_holds_every_module_and_recipe(tmp_path):
     } <= names
 
 
+@pytest.mark.slow
 def test_the_decoding_benchmark_runs_both_peers_on_the_same_weights(trained, tmp_path):
     source = f"{write_parallel(tmp_path / 'test', demo_corpus()['test'][:40])}.en"
     output = python(ROOT / "tools/benchmark_decoding.py", trained, source, "--repeats", 1)
@@ -68,6 +71,7 @@ def test_the_decoding_benchmark_runs_both_peers_on_the_same_weights(trained, tmp
     assert [rows[name][rows[""].index("%oflinesasnmt's")] for name in ("transformers", "ctranslate2")] == ["100"] * 2
 
 
+@pytest.mark.slow
 def test_the_training_benchmark_runs_its_baselines_and_a_peer(corpus):
     small = ["model.width=16", "model.feed_forward=16", "model.encoder_layers=1", "model.decoder_layers=1"]
     options = "--tokens", 256, "--updates", 3, "--repeats", 1, "--peer", "counter=grep -c . {data}/train.hi.sp"
@@ -97,6 +101,7 @@ def test_the_counted_flops_follow_the_textbook_formula():
 
 
 @pytest.mark.parametrize("recipe", ["en_hi", "en_hi_base", "en_ne"])
+@pytest.mark.slow
 def test_by_the_count_a_second_t4_pays(recipe):
     from count_operations import count
 

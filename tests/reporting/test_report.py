@@ -11,6 +11,8 @@ from nmt.reporting.curves import CHARTS, draw
 from nmt.runs.logs import read_translations
 from nmt.runs.reader import read_runs
 
+pytestmark = pytest.mark.slow
+
 SCRIPT = "<script>alert(1)</script>"
 NAME = "<img src=x onerror=alert(2)> $x$ प्रयोग"
 

@@ -23,6 +23,8 @@ from nmt.serving.server import listen
 from nmt.translation.engine import Engine
 from nmt.translation.translator import load_engine
 
+pytestmark = pytest.mark.slow
+
 BOY, HINDI = "The boy reads the book.", "लड़का किताब पढ़ता है।"
 SOURCES = [source for source, _ in demo_corpus()["test"]]
 
@@ -135,7 +137,7 @@ def test_a_port_in_use_and_a_missing_extra_are_explained(nmt, trained, monkeypat
     with socket.create_server(("127.0.0.1", 0)) as taken:
         outcome = nmt("serve", trained, "--port", taken.getsockname()[1], expect=2)
     assert "Try another --port" in outcome.err
-    monkeypatch.setattr("nmt.cli.sharing.find_spec", lambda name: None)
+    monkeypatch.setattr("nmt.cli.inputs.find_spec", lambda name: None)
     assert "pip install fastapi uvicorn python-multipart" in nmt("serve", trained).err
 
 

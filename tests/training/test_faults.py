@@ -11,6 +11,8 @@ from runs import assert_identical, assert_same_updates, column, contents, steps,
 from nmt.checkpoints.folder import SavedModel
 from nmt.checkpoints.retention import checkpoint_path
 
+pytestmark = pytest.mark.slow
+
 
 def weights(run, step):
     return SavedModel.read(checkpoint_path(run, step)).weights

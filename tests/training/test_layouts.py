@@ -8,6 +8,8 @@ from nmt import load_config
 from nmt.corpus.demo import demo_corpus
 from nmt.data.prepare import prepare
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("sampler", ["bucketed", "packed"])
 def test_one_process_two_and_smaller_micro_batches_agree(sampler, nmt, tiny, tmp_path):

@@ -87,6 +87,7 @@ def test_an_overflow_changes_no_weight_momentum_or_average(place):
     assert all(map(torch.equal, tensors, before))
 
 
+@pytest.mark.slow
 def test_the_moving_average_is_what_is_saved_and_validated_and_training_is_unchanged(nmt, tiny, tmp_path):
     settings = "checkpoint.every=1", "checkpoint.keep=12", "checkpoint.average=0"
     nmt("train", *tiny(*settings, name="plain"))
@@ -119,6 +120,7 @@ def test_r_drop_compares_two_passes_of_each_token_under_different_dropout():
 
 
 @pytest.mark.parametrize("sampler", ["bucketed", "packed"])
+@pytest.mark.slow
 def test_with_every_method_on_any_layout_gives_the_same_updates(sampler, nmt, tiny, tmp_path):
     settings = *METHODS, f"train.sampler={sampler}"
     nmt("train", *tiny(*settings, name="one"))
@@ -128,6 +130,7 @@ def test_with_every_method_on_any_layout_gives_the_same_updates(sampler, nmt, ti
 
 
 @pytest.mark.parametrize("prelude", [None, partial(faults.infinite_gradient, 1, {3, 9}, True)])
+@pytest.mark.slow
 def test_with_every_method_on_a_resumed_run_is_identical(prelude, tiny, tmp_path):
     settings = *METHODS, "model.dropout=0.2"
     train_on(2, tiny(*settings, name="straight"), tmp_path, prelude)
@@ -138,6 +141,7 @@ def test_with_every_method_on_a_resumed_run_is_identical(prelude, tiny, tmp_path
 
 
 @pytest.mark.parametrize("stop", [3, 7, 10, 15])  # before, within and after the part of the warm-up that is timed
+@pytest.mark.slow
 def test_a_time_budget_sets_the_end_once_from_the_measured_speed(stop, tiny, tmp_path):
     settings = "schedule.kind=linear", "schedule.budget=39s", "train.max_updates=null"
     train_on(2, tiny(*settings), tmp_path, partial(faults.steady_clock, stop))

@@ -22,6 +22,7 @@ def test_shared_pieces_keep_their_embeddings_and_the_rest_start_afresh():
         assert weight.equal(torch.stack(expected)) and 300 < len(known.keys() & pieces) < 450
 
 
+@pytest.mark.slow
 def test_transfer_trains_new_tokenizers_and_starts_ahead(nmt, tiny, tmp_path):
     nmt("train", *tiny("train.max_updates=100", "checkpoint.every=100", name="parent"))
     pairs = [(source, target.replace("है", "छ")) for source, target in demo_corpus()["train"][300:600]]

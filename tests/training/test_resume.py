@@ -19,11 +19,13 @@ def summary(run):
 
 
 @pytest.mark.parametrize("processes", [1, 2])
+@pytest.mark.slow
 def test_the_short_fault_drill(processes, tmp_path):
     landed = fault_drill.drill(tmp_path, processes, kills=6, seed=processes)
     assert set(+landed) == {*fault_drill.PHASES, fault_drill.ANY_MOMENT}
 
 
+@pytest.mark.slow
 def test_the_fault_drill_fails_if_a_phase_is_never_hit(tmp_path, monkeypatch):
     monkeypatch.setattr(fault_drill, "PHASES", {"never": (copy_run, 1)})
     monkeypatch.setattr(fault_drill, "MOST_RUNS_WITHOUT_A_HIT", 1)
@@ -32,6 +34,7 @@ def test_the_fault_drill_fails_if_a_phase_is_never_hit(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(("processes", "number"), [(1, signal.SIGINT), (2, signal.SIGTERM)])
+@pytest.mark.slow
 def test_stopped_twice_by_a_signal_a_run_ends_as_a_straight_one(processes, number, tiny, tmp_path):
     settings = "model.dropout=0.2", "train.max_updates=30", "log.every=4", "validate.every=6", "validate.patience=9"
     train_on(processes, tiny(*settings, name="straight"), tmp_path)
@@ -47,6 +50,7 @@ def test_stopped_twice_by_a_signal_a_run_ends_as_a_straight_one(processes, numbe
 
 
 @pytest.mark.parametrize("sampler", ["bucketed", "packed"])
+@pytest.mark.slow
 def test_two_processes_then_one_then_three_match_a_straight_run(sampler, nmt, tiny, tmp_path):
     nmt("train", *tiny(f"train.sampler={sampler}", "train.max_updates=15", name="straight"))
     for processes, end in ((2, 5), (1, 10), (3, 15)):
@@ -54,6 +58,7 @@ def test_two_processes_then_one_then_three_match_a_straight_run(sampler, nmt, ti
     assert_same_updates(tmp_path / "run", tmp_path / "straight")
 
 
+@pytest.mark.slow
 def test_the_time_limit_saves_every_update_and_exits_0(nmt, tiny, tmp_path):
     settings = "train.max_updates=null", "checkpoint.every=100000", "validate.every=100000"
     train_on(1, tiny(*settings, "run.max_time=9s"), tmp_path)
@@ -91,7 +96,7 @@ def test_other_settings_or_other_text_are_refused_and_nothing_changes(nmt, tiny,
 def test_a_run_whose_recipe_was_edited_continues_from_the_file_that_the_message_names(nmt, tiny, tmp_path):
     nmt("train", *tiny("train.max_updates=6"))
     stored = tmp_path / "run/config.yaml"
-    assert f"give {stored} as the recipe" in nmt("train", *tiny("optimizer.kind=muon")).err
+    assert f"give {stored} as the recipe" in nmt("train", *tiny("optimizer.kind=muon"), expect=2).err
     nmt("train", stored, "train.max_updates=12")
     nmt("train", *tiny(name="straight"))
     assert_identical(tmp_path / "run", tmp_path / "straight")
@@ -108,6 +113,7 @@ def test_a_second_run_in_the_folder_is_refused_but_a_dead_one_blocks_nothing(nmt
     nmt("train", *tiny())
 
 
+@pytest.mark.slow
 def test_a_read_only_run_continues_in_another_folder(nmt, tiny, tmp_path):
     nmt("train", *tiny("model.dropout=0.1", name="straight"))
     nmt("train", *tiny("model.dropout=0.1", "train.max_updates=6", name="old"))
@@ -119,6 +125,7 @@ def test_a_read_only_run_continues_in_another_folder(nmt, tiny, tmp_path):
     assert_identical(tmp_path / "run", tmp_path / "straight")
 
 
+@pytest.mark.slow
 def test_fine_tuning_counts_its_own_updates(nmt, tiny, tmp_path):
     nmt("train", *tiny("train.max_updates=100", "checkpoint.every=100", name="parent"))
     nmt("train", *tiny("train.max_updates=10", f"run.init_from={tmp_path / 'parent'}"))

@@ -8,6 +8,7 @@ from runs import ROOT
 from simulated_t4.build import UnavailableError, stub_library
 
 
+@pytest.mark.slow
 def test_the_gpu_tests_pass_on_a_simulated_t4(tmp_path):
     """In a process of their own, since torch cannot forget the simulated card."""
     try:

@@ -74,6 +74,7 @@ def test_an_update_never_reads_a_value_back_from_the_device(nmt, tiny, monkeypat
 
 
 @pytest.mark.skipif(not shutil.which("g++"), reason="compiling for a CPU needs g++")
+@pytest.mark.slow
 def test_a_compiled_run_matches(nmt, tiny, tmp_path):
     nmt("train", *tiny("train.sampler=packed"))
     messages = nmt("train", *tiny("train.sampler=packed", "train.compile=true", name="compiled")).err
@@ -116,6 +117,7 @@ def test_bf16_is_used_only_where_it_is_native():
 
 
 @pytest.mark.parametrize("step", ["fast", "plain"])
+@pytest.mark.slow
 def test_bf16_on_a_cpu_follows_fp32(step, nmt, tiny, tmp_path, monkeypatch):
     monkeypatch.setattr(hardware, "cpu_traits", lambda: {"avx512_bf16"})  # torch emulates it on any other processor
     nmt("train", *tiny(*METHODS))
@@ -126,6 +128,7 @@ def test_bf16_on_a_cpu_follows_fp32(step, nmt, tiny, tmp_path, monkeypatch):
 
 
 @pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="only glibc's heap is tuned")
+@pytest.mark.slow
 def test_a_cpu_run_gives_back_the_holes_in_its_heap(tiny, tmp_path):
     train_on(1, tiny("train.max_updates=51"), tmp_path, partial(faults.hole_in_the_heap, 2**29))
     memory = column(tmp_path / "run", "train/memory_gib")

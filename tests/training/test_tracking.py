@@ -39,6 +39,7 @@ def wandb_rows(file):
     return [as_dict(record.history.item) for record in wandb_records(file) if record.history.item]
 
 
+@pytest.mark.slow
 def test_offline_starts_have_their_own_ids_in_one_group_and_hold_every_number(nmt, tiny, tmp_path, monkeypatch):
     monkeypatch.delenv("WANDB_MODE")
     monkeypatch.delenv("WANDB_API_KEY", raising=False)
@@ -86,6 +87,7 @@ def test_the_end_that_a_time_budget_chooses_reaches_wandb(nmt, tiny, tmp_path):
     assert as_dict(item for record in records for item in record.config.update)["schedule.end"] == 12
 
 
+@pytest.mark.slow
 def test_wandbs_agent_runs_each_trial_of_the_sweep_in_its_own_folder(tiny, tmp_path, monkeypatch):
     """The agent's own code builds the command and starts it. Only the orders, which come from W&B, are made up."""
     from wandb.wandb_agent import Agent
@@ -119,6 +121,7 @@ def test_a_wandb_failure_never_stops_training(place, nmt, tiny, tmp_path, monkey
     assert outcome.err.count("W&B failed") == 1 and len(column(tmp_path / "run", "step")) == 12
 
 
+@pytest.mark.slow
 def test_a_terminal_gets_a_bar_and_a_pipe_plain_lines(nmt, tiny):
     piped = nmt("train", *tiny(name="piped")).err
     assert "Update 6 of 12" in piped and " left" in piped and "\r" not in piped

@@ -37,6 +37,7 @@ def test_every_released_edition_is_still_shipped(recipe):
 
 
 @pytest.mark.parametrize("recipe", ["en_hi", "en_ne"])
+@pytest.mark.slow
 def test_a_run_goes_on_under_the_same_command_with_the_settings_that_it_began_with(recipe, own, nmt, tmp_path):
     nmt("train", first_edition(recipe), *own("train.max_updates=4", name="straight"))
     nmt("train", first_edition(recipe), *own("train.max_updates=2"))

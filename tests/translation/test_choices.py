@@ -113,6 +113,7 @@ def test_sampling_follows_its_seed_and_from_one_piece_is_greedy(nmt, trained, fi
     assert first == again != other and all(line for line in first.splitlines()) and first.count("\n") == len(PAIRS)
 
 
+@pytest.mark.slow
 def test_the_length_penalty_that_is_best_on_dev_becomes_the_default(nmt, tiny, corpus, tmp_path):
     settings = "decode.beam=4", "decode.max_length=30", "decode.length_penalty=0", "train.max_updates=100"
     nmt("train", *tiny(*settings, "schedule.peak=0.01", "checkpoint.every=100", "validate.tune_length_penalty=true"))

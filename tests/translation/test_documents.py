@@ -31,7 +31,7 @@ def test_line_n_out_answers_line_n_in(translate, trained):
     first, last = Translator.load(trained).translate(SENTENCES[:2])
     assert first and translate(f"\ufeff{SENTENCES[0]}\r\n\n \n{SENTENCES[1]}").out == f"{first}\n\n\n{last}\n"
     assert translate("a\u2028b\x85c\fd\re\n\u200b\n...\n😀\n").out.count("\n") == 4
-    assert translate("") == (0, "", "")
+    assert translate("") == ("", "")
 
 
 def test_five_sentences_on_one_line_are_all_translated(trained):
@@ -39,6 +39,7 @@ def test_five_sentences_on_one_line_are_all_translated(trained):
     assert translator.translate([" ".join(SENTENCES)]) == [" ".join(translator.translate(SENTENCES))]
 
 
+@pytest.mark.slow
 def test_a_line_of_5000_tokens_is_translated_in_parts_with_nothing_lost(translate, monkeypatch):
     search, seen = BeamSearch.__call__, []
     monkeypatch.setattr(
@@ -90,7 +91,7 @@ def test_after_a_hundred_flagged_lines_the_rest_are_counted(translate):
 
 
 def test_an_output_appears_only_when_complete_and_is_never_the_input(translate, tmp_path, monkeypatch):
-    monkeypatch.setattr("nmt.cli.translating._WINDOW", 500)
+    monkeypatch.setattr("nmt.cli.translate.LINES_AT_ONCE", 500)
     (tmp_path / "out").write_text("earlier")
     outcome = translate(b"The boy.\n" * 1500 + b"\xff\n", "-o", tmp_path / "out")
     assert "line 1501" in outcome.err and (tmp_path / "out").read_text() == "earlier"
@@ -102,6 +103,7 @@ def test_an_output_appears_only_when_complete_and_is_never_the_input(translate, 
     assert (tmp_path / "out").read_text() == translate("The boy.\n").out
 
 
+@pytest.mark.slow
 def test_a_terminal_is_answered_a_line_at_a_time(trained):
     keyboard, terminal = pty.openpty()
     with subprocess.Popen([*TRANSLATE, trained], stdin=terminal, stdout=subprocess.PIPE) as process:
@@ -115,6 +117,7 @@ def test_a_terminal_is_answered_a_line_at_a_time(trained):
     assert process.returncode == 0
 
 
+@pytest.mark.slow
 def test_a_closed_pipe_ends_quietly(trained):
     reader, writer = os.pipe()
     os.close(reader)
