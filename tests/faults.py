@@ -4,9 +4,11 @@ import ctypes
 import os
 import resource
 import signal
+import sys
 import time
 from types import SimpleNamespace
 
+import psutil
 import torch
 
 import nmt.training.run
@@ -148,3 +150,40 @@ def obey_permissions():
 
 def gpu_memory_cap(size):
     torch.cuda.set_per_process_memory_fraction(size / torch.cuda.mem_get_info()[1])
+
+
+def die_before_the_model_arrives():
+    """Between the two renames that put a new `model/` in the place of an old one."""
+
+    def watch(event, arguments):
+        if event == "os.rename" and str(arguments[1]).endswith("/model"):
+            os.kill(os.getpid(), signal.SIGKILL)
+
+    sys.addaudithook(watch)
+
+
+def interrupt_the_tokenizer():
+    """Ctrl-C comes while SentencePiece is reading its sentences."""
+    train = Tokenizer.train
+
+    def interrupted(sentences):
+        yield next(iter(sentences))
+        signal.raise_signal(signal.SIGINT)
+
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    Tokenizer.train = lambda sentences, *rest: train(interrupted(sentences), *rest)
+
+
+def address_space_limit(extra):
+    size = psutil.Process().memory_info().vms + extra
+    resource.setrlimit(resource.RLIMIT_AS, (size, size))
+
+
+def hang_up_at(update):
+    signal.signal(signal.SIGHUP, signal.SIG_DFL)  # the tests themselves may run under nohup
+    signal_at(1, update, signal.SIGHUP)
+
+
+def obey_permissions_in(folder):
+    os.chdir(folder)
+    obey_permissions()

@@ -1,5 +1,8 @@
 """Tiny runs, and comparing what they leave behind."""
 
+import json
+import os
+import shlex
 import subprocess
 import sys
 import time
@@ -77,3 +80,16 @@ def assert_identical(run, other):
     own, theirs = (contents(checkpoint_folders(folder)[-1]) for folder in (run, other))
     tensors = [name for name in own if name.suffix == ".safetensors"]
     assert tensors and all(own[name] == theirs[name] for name in tensors)
+
+
+def shell(script, *arguments, expect=0, **options):
+    """Run a bash script in which `nmt` is the real command, in a process of its own. Returns what it printed."""
+    define = f'set -o pipefail; nmt() {{ {shlex.quote(sys.executable)} -m nmt "$@"; }}; '
+    command = ["bash", "-c", define + script, "test", *map(os.fspath, arguments)]
+    done = subprocess.run(command, capture_output=True, text=True, errors="replace", timeout=280, **options)
+    assert done.returncode == expect and "Traceback" not in done.stderr, done.stderr
+    return done
+
+
+def summary(run):
+    return json.loads((run / "summary.json").read_bytes())

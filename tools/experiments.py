@@ -12,6 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from nmt import load_config
+from nmt.evaluation.scores import count_matches
 from nmt.evaluation.significance import compare
 from nmt.runs.folder import SUMMARY_FILE
 from nmt.runs.logs import read_metrics, read_translations
@@ -30,8 +31,11 @@ def row(run: Path, baseline: Path) -> str:
     summary, tokenize = read_json(run / SUMMARY_FILE), load_config(baseline / "config.yaml").decode.bleu_tokenize
     before, after = (read_translations(folder) for folder in (baseline, run))
     assert before and after
-    first, second = ([one.translation for one in own.sentences] for own in (before, after))
-    results = compare(first, second, [one.reference for one in before.sentences], tokenize).values()
+    first, second = (
+        count_matches(((one.translation, one.reference) for one in found.sentences), tokenize)
+        for found in (before, after)
+    )
+    results = compare(first, second).values()
     cells = [
         f"{r.second:.2f} | {r.gain:+.2f} ({r.interval[0]:+.1f} to {r.interval[1]:+.1f}) | {r.p:.3f}" for r in results
     ]

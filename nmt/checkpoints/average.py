@@ -1,6 +1,6 @@
 """The mean of several checkpoints' weights."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,21 +13,31 @@ from nmt.runtime.errors import UserError
 
 
 def average(folders: Sequence[Path]) -> SavedModel:
-    """Holds one checkpoint at a time beside the running sum, so memory does not grow with their number."""
-    last = SavedModel.read(folders[-1])
-    sums: dict[str, Tensor] = {name: weight.to(torch.float64) for name, weight in last.weights.items()}
-    last, steps = replace(last, weights={}), list(last.info.steps)
-    for folder in folders[:-1]:
-        other = SavedModel.read(folder)
-        shapes = [{name: weight.shape for name, weight in weights.items()} for weights in (other.weights, sums)]
-        if shapes[0] != shapes[1] or not other.tokenizers.same_as(last.tokenizers):
-            raise UserError(f"{folder} and {folders[-1]} are different models. Average the checkpoints of one run.")
+    """The mean of models, read one at a time, so that memory does not grow with their number.
+
+    Give the oldest first, since a run that is training prunes that one next. The last one's description is kept.
+    """
+    sums: dict[str, Tensor] = {}
+    steps: list[int] = []
+    tokenizers = None
+    for folder in folders:
+        model = SavedModel.read(folder)
+        if tokenizers is None:
+            sums = {name: torch.zeros_like(weight, dtype=torch.float64) for name, weight in model.weights.items()}
+        elif _shapes(model.weights) != _shapes(sums) or not model.tokenizers.same_as(tokenizers):
+            raise UserError(f"{folders[0]} and {folder} are different models. Average the checkpoints of one run.")
         for name, total in sums.items():
-            total += other.weights[name]
-        steps += other.info.steps
-        del other
-    info = replace(last.info, steps=tuple(sorted(steps)), scheduled=False, merit=None)
-    return SavedModel(info, last.tokenizers, {name: (sums.pop(name) / len(folders)).float() for name in list(sums)})
+            total += model.weights[name]
+        steps += model.info.steps
+        info, tokenizers = model.info, model.tokenizers
+        del model
+    assert tokenizers, "there is nothing to average"
+    info = replace(info, steps=tuple(sorted(steps)), scheduled=False, merit=None)
+    return SavedModel(info, tokenizers, {name: (sums.pop(name) / len(folders)).float() for name in list(sums)})
+
+
+def _shapes(weights: Mapping[str, Tensor]) -> dict[str, torch.Size]:
+    return {name: weight.shape for name, weight in weights.items()}
 
 
 def choose(run: Path, count: int, by_score: bool) -> list[Path]:

@@ -5,11 +5,13 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+import torch
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
 from nmt.checkpoints.info import INFO_FILE, ModelInfo, read_info
 from nmt.checkpoints.shards import read_shards, verify_checksums, write_checksums, write_shards
+from nmt.config import ModelSettings
 from nmt.model.transformer import Transformer
 from nmt.runtime.errors import UserError
 from nmt.runtime.storage import write_json
@@ -28,12 +30,17 @@ class SavedModel:
 
     def build(self) -> Transformer:
         """A Transformer with these weights, on the CPU and ready to translate."""
-        with _SkipInitialization():
-            model = Transformer(self.info.model, self.tokenizers.source.size, self.tokenizers.target.size)
-        try:
-            model.load_state_dict(self.weights)
-        except RuntimeError as error:
-            raise UserError(f"the weights do not fit the model's {INFO_FILE}. Restore both: {error}") from error
+        model = skeleton(self.info.model, self.tokenizers)
+        wanted = {name: tuple(weight.shape) for name, weight in model.state_dict().items()}
+        found = {name: tuple(weight.shape) for name, weight in self.weights.items()}
+        for name in wanted | found:
+            if wanted.get(name) != found.get(name):
+                raise UserError(
+                    f"the weights do not fit the model's {INFO_FILE}: {name} should be {wanted.get(name, 'absent')}, "
+                    f"and is {found.get(name, 'absent')}. Restore both, and use the code that they were trained with."
+                )
+        copies = {name: weight.to("cpu", torch.float32, copy=True) for name, weight in self.weights.items()}
+        model.load_state_dict(copies, assign=True)
         return model.eval()
 
     def write(self, folder: Path, shard_size: int) -> None:
@@ -51,10 +58,19 @@ class SavedModel:
         return cls(info, Tokenizers.load(folder, info.source_bos), dict(read_shards(folder, "model")))
 
 
-class _SkipInitialization(TorchFunctionMode):
-    """Drawing weights that are about to be replaced would take time, and move the caller's random state."""
+def skeleton(settings: ModelSettings, tokenizers: Tokenizers) -> Transformer:
+    """A Transformer whose weights have shapes and no values. It takes no memory, and draws no random numbers."""
+    with _WithoutWeights():
+        return Transformer(settings, tokenizers.source.size, tokenizers.target.size)
+
+
+class _WithoutWeights(TorchFunctionMode):
+    """Unlike `torch.device("meta")`, this leaves computed tensors, such as the positional encoding, their values."""
 
     def __torch_function__(self, function: Any, types: Any, arguments: Any = (), options: Any = None) -> Any:
+        options = options or {}
         if getattr(function, "__module__", None) == "torch.nn.init":
             return None
-        return function(*arguments, **options or {})
+        if function is torch.empty:
+            options = options | {"device": "meta"}
+        return function(*arguments, **options)

@@ -46,7 +46,13 @@ class ModelInfo:
 def read_info(folder: Path) -> ModelInfo:
     """A model folder's description, without its weights."""
     try:
-        return TypeAdapter(ModelInfo).validate_python(read_json(folder / INFO_FILE))
+        info = TypeAdapter(ModelInfo).validate_python(read_json(folder / INFO_FILE))
     except ValidationError as error:
         where = ".".join(map(str, error.errors()[0]["loc"]))
         raise UserError(f"{folder / INFO_FILE} has no valid {where}. Restore the file from a copy.") from error
+    if info.model.width % info.model.heads or info.model.width % 2:
+        raise UserError(
+            f"{folder / INFO_FILE} has model.width={info.model.width}, which is not even and a multiple of "
+            f"model.heads={info.model.heads}. Restore the file from a copy."
+        )
+    return info

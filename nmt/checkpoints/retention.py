@@ -1,13 +1,19 @@
 """A run's checkpoints: finding them, ranking them, and pruning those that are no longer wanted."""
 
 import re
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
+from nmt.checkpoints.contents import users_files
 from nmt.checkpoints.info import INFO_FILE, read_info
 from nmt.runtime.errors import UserError
 from nmt.runtime.storage import remove_folder
+
+T = TypeVar("T")
+_ATTEMPTS = 100
 
 
 @dataclass(frozen=True)
@@ -27,7 +33,9 @@ def checkpoint_path(run: Path, step: int) -> Path:
 
 def checkpoint_folders(run: Path) -> list[Path]:
     """Oldest first, whole or not."""
-    return sorted(path for path in run.glob("checkpoints/step-*") if re.fullmatch(r"step-\d+", path.name))
+    folder = run / "checkpoints"
+    entries = folder.iterdir() if folder.is_dir() else []  # not glob, to which an unreadable folder is an empty one
+    return sorted(path for path in entries if re.fullmatch(r"step-\d+", path.name))
 
 
 def list_checkpoints(run: Path) -> list[Checkpoint]:
@@ -52,11 +60,11 @@ def last_scheduled(checkpoints: list[Checkpoint], count: int) -> list[Checkpoint
 
 
 def prune(run: Path, keep: int, keep_best: int) -> None:
-    """Delete all but `keep` recent checkpoints and the `keep_best` best."""
+    """Delete all but `keep` recent checkpoints and the `keep_best` best, and any that holds a user's file."""
     checkpoints = list_checkpoints(run)
     recent = list(dict.fromkeys([*last_scheduled(checkpoints, keep), *reversed(checkpoints)]))[:keep]
     for checkpoint in checkpoints:
-        if checkpoint not in recent + best(checkpoints, keep_best):
+        if checkpoint not in recent + best(checkpoints, keep_best) and not users_files(checkpoint.path):
             remove_folder(checkpoint.path)
 
 
@@ -69,3 +77,15 @@ def find_model(path: Path) -> Path:
         return (best(checkpoints, 1) or checkpoints)[-1].path
     fault = "holds no model or checkpoint" if path.is_dir() else "is not a folder"
     raise UserError(f"{path} {fault}. Give a run's folder, its model folder, or one of its checkpoints.")
+
+
+def despite_pruning(run: Path, read: Callable[[], T]) -> T:
+    """Read from a run that may be training. If that fails and its checkpoints changed meanwhile, it is done again."""
+    for _ in range(_ATTEMPTS):
+        before = checkpoint_folders(run)
+        try:
+            return read()
+        except (UserError, FileNotFoundError):
+            if checkpoint_folders(run) == before:
+                raise
+    raise UserError(f"{run} prunes its checkpoints faster than they can be read. Ask for fewer, or stop the run.")

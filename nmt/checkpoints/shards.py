@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from safetensors import SafetensorError
-from safetensors.torch import load_file, save
+from safetensors.torch import load, save
 from torch import Tensor
 
 from nmt.runtime.errors import UserError
@@ -40,7 +40,7 @@ def read_shards(folder: Path, stem: str) -> Iterator[tuple[str, Tensor]]:
     try:
         homes = json.loads((folder / f"{stem}.safetensors.index.json").read_bytes())["weight_map"]
         for file in sorted(set(homes.values())):
-            yield from load_file(_inside(folder, file)).items()
+            yield from load(_inside(folder, file).read_bytes()).items()
     except (OSError, ValueError, KeyError, TypeError, AttributeError, RecursionError, SafetensorError) as error:
         raise UserError(f"the {stem} shards in {folder} are damaged ({error}). Restore them from a copy.") from error
 
@@ -67,7 +67,7 @@ def _sha256(path: Path) -> str:
 
 
 def _inside(folder: Path, name: str) -> Path:
-    """A model may come from a stranger, whose file names must not lead elsewhere."""
-    if (folder / name).resolve().parent != folder.resolve():
+    """A model may come from a stranger, whose file names must not lead elsewhere. The files may be links."""
+    if name != Path(name).name or name in ("", ".."):
         raise UserError(f"{folder} refers to {name}, which lies outside it. Use a model whose files are all its own.")
     return folder / name

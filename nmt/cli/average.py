@@ -3,9 +3,10 @@
 from argparse import ArgumentParser, Namespace
 
 from nmt.cli.options import between, path
+from nmt.cli.output import unused_folder
 from nmt.config import CheckpointSettings, parse_size
 from nmt.runtime.logging import log
-from nmt.runtime.storage import new_folder, require_unused, writing
+from nmt.runtime.storage import new_folder, writing
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -20,9 +21,11 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(options: Namespace) -> None:
     """Run the command."""
     from nmt.checkpoints.average import average, choose
+    from nmt.checkpoints.retention import despite_pruning
 
-    require_unused(options.output)
-    model = average(choose(options.run, options.last or options.best, by_score=bool(options.best)))
-    with writing(options.output), new_folder(options.output) as folder:
+    output = unused_folder(options.output)
+    count = options.last or options.best
+    model = despite_pruning(options.run, lambda: average(choose(options.run, count, by_score=bool(options.best))))
+    with writing(options.output), new_folder(output) as folder:
         model.write(folder, parse_size(CheckpointSettings.shard_size))
     log.info(f"Averaged updates {', '.join(map(str, model.info.steps))} into {options.output}")

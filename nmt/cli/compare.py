@@ -1,14 +1,18 @@
 """Say whether one model or output file is really better than another, by the paired bootstrap."""
 
 from argparse import ArgumentParser, Namespace
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict
+from itertools import islice
+from pathlib import Path
 
-from nmt.cli.inputs import open_engine, read_pairs
+from nmt.cli.inputs import count_pairs, open_engine, translated
 from nmt.cli.options import add_scoring, add_search, add_tag, decoding_from, path
 from nmt.cli.output import METRIC_NAMES, as_json
 from nmt.config import DecodeSettings
+from nmt.corpus.corpus import Pair
 from nmt.runtime.errors import UserError
-from nmt.runtime.lines import read_lines
+from nmt.runtime.pipes import rereadable
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -23,25 +27,27 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(options: Namespace) -> None:
     """Run the command."""
-    from nmt.evaluation.scores import score
+    from nmt.corpus.readers.parallel import read_parallel
+    from nmt.evaluation.scores import count_matches
     from nmt.evaluation.significance import compare
 
-    outputs, tokenize = [], options.tokenize
-    for system in (options.first, options.second):
-        if not system.is_dir():
-            outputs.append([text for text, _ in read_pairs(system, options.reference)])
-        elif not options.source:
+    systems = options.first, options.second
+    rereadable(*systems, options.reference, *([options.source] if options.source else []))
+    for system in systems:
+        if system.is_dir() and not options.source:
             raise UserError(f"{system} is a folder. To compare a model, give the text to translate as --source FILE.")
-        else:
-            sources = [text for text, _ in read_pairs(options.source, options.reference)]
-            engine = open_engine(system)
-            outputs.append([one.text for one in engine.translate(sources, decoding_from(options))])
-            tokenize = tokenize or engine.info.decode.bleu_tokenize
     # The files may differ in their blank lines at the end.
-    first, second, references = zip(*zip(*outputs, read_lines(options.reference), strict=False), strict=True)
-    tokenize = tokenize or DecodeSettings.bleu_tokenize
-    results = compare(first, second, references, tokenize)
-    signatures = score(first, references, tokenize).signatures
+    lines = min(count_pairs(options.source if system.is_dir() else system, options.reference) for system in systems)
+    tokenize = options.tokenize or _tokenizer_of_first_model(systems)
+
+    def output_of(system: Path) -> Iterator[Pair]:
+        if not system.is_dir():
+            return read_parallel(system, options.reference)
+        pairs = read_parallel(options.source, options.reference)
+        return translated(open_engine(system), pairs, decoding_from(options))
+
+    first, second = (count_matches(islice(output_of(system), lines), tokenize) for system in systems)
+    results, signatures = compare(first, second), first.scores().signatures
     if options.json:
         print(as_json({key: asdict(one) for key, one in results.items()} | {"signatures": signatures}))
         return
@@ -51,3 +57,11 @@ def run(options: Namespace) -> None:
             f"{METRIC_NAMES[key]} {one.first:.2f} to {one.second:.2f}: {one.gain:+.2f} (95%: {one.interval[0]:+.2f} to "
             f"{one.interval[1]:+.2f}), p = {one.p:.3f}, {verdict}  {signatures[key]}"
         )
+
+
+def _tokenizer_of_first_model(systems: Iterable[Path]) -> str:
+    from nmt.checkpoints.info import read_info
+    from nmt.checkpoints.retention import find_model
+
+    model = next((system for system in systems if system.is_dir()), None)
+    return (read_info(find_model(model)).decode if model else DecodeSettings()).bleu_tokenize

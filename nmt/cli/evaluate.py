@@ -3,9 +3,10 @@
 from argparse import ArgumentParser, Namespace
 from dataclasses import asdict
 
-from nmt.cli.inputs import open_engine, read_pairs
+from nmt.cli.inputs import count_pairs, open_engine, translated
 from nmt.cli.options import add_models, add_scoring, add_search, add_seed, add_tag, between, decoding_from, path
 from nmt.cli.output import as_json, print_scores
+from nmt.runtime.logging import log
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -21,15 +22,20 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(options: Namespace) -> None:
     """Run the command."""
-    from nmt.evaluation.scores import sample, score
+    from nmt.corpus.readers.parallel import read_parallel
+    from nmt.evaluation.scores import count_matches, sample
     from nmt.evaluation.significance import intervals
 
-    pairs = sample(read_pairs(options.source, options.reference), options.sample, options.seed)
-    sources, references = zip(*pairs, strict=True)
+    lines = count_pairs(options.source, options.reference)
+    pairs = read_parallel(options.source, options.reference)
+    if options.sample:
+        chosen = set(sample(range(lines), options.sample, options.seed))
+        pairs = (pair for index, pair in enumerate(pairs) if index in chosen)
+        log.info(f"Scoring a sample of {len(chosen):,} of {lines:,} lines")
     engine = open_engine(*options.models)
-    found = [one.text for one in engine.translate(sources, decoding_from(options))]
     tokenize = options.tokenize or engine.info.decode.bleu_tokenize
-    scores = asdict(score(found, references, tokenize)) | {"intervals": intervals(found, references, tokenize)}
+    matches = count_matches(translated(engine, pairs, decoding_from(options)), tokenize)
+    scores = asdict(matches.scores()) | {"intervals": intervals(matches)}
     if options.json:
         print(as_json(scores))
     else:

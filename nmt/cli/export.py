@@ -4,8 +4,9 @@ from argparse import ArgumentParser, Namespace
 
 from nmt.cli.inputs import require_extra
 from nmt.cli.options import MODEL_HELP, path
+from nmt.cli.output import unused_folder
 from nmt.runtime.logging import log
-from nmt.runtime.storage import new_folder, require_unused, writing
+from nmt.runtime.storage import new_folder, writing
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -18,14 +19,13 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(options: Namespace) -> None:
     """Run the command."""
-    require_unused(options.output)
+    output = unused_folder(options.output)
     require_extra(options.format, options.format)
 
-    from nmt.checkpoints.folder import SavedModel
-    from nmt.checkpoints.retention import find_model
     from nmt.convert.export import export
+    from nmt.translation.translator import read_model
 
-    model = SavedModel.read(find_model(options.model))
-    with writing(options.output), new_folder(options.output) as folder:
+    model = read_model(options.model)
+    with writing(options.output), new_folder(output) as folder:
         export(model, folder, options.format, options.int8)
     log.info(f"Wrote {options.output}; its README.md shows how to use it")

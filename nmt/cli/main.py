@@ -2,16 +2,19 @@
 
 import atexit
 import gc
+import io
 import os
 import sys
 import traceback
 from argparse import ArgumentParser
 from collections.abc import Sequence
+from contextlib import suppress
 
 import nmt
 from nmt.cli import average, compare, estimate, evaluate, export, pairs, prepare, report, score, serve, train, translate
-from nmt.runtime.errors import UserError
+from nmt.runtime.errors import UserError, explaining_system_errors
 from nmt.runtime.logging import showing_messages
+from nmt.runtime.pipes import keeping_pipes
 
 # Each module has `add_arguments` and `run`, and its docstring is the command's help.
 COMMANDS = train, estimate, prepare, pairs, average, translate, evaluate, compare, score, export, report, serve
@@ -32,25 +35,39 @@ def build_parser() -> ArgumentParser:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command, and return its exit code."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # whatever the locale
     options = build_parser().parse_args(arguments)
     atexit.register(gc.freeze)  # or the last collection walks all of torch, which takes half a second
     try:
-        with showing_messages():
+        with showing_messages(), explaining_system_errors(), keeping_pipes():
             options.command(options)
-        sys.stdout.flush()
+            sys.stdout.flush()
     except UserError as error:
-        print(f"error: {error}", file=sys.stderr)
+        with suppress(OSError):
+            print(f"error: {error}", file=sys.stderr)
         return _failed(2)
     except KeyboardInterrupt:
         return 130
     except BrokenPipeError:  # the reader has what it wanted, as with `| head`
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
     except Exception:
         if not _has_other_ranks():
             raise
         traceback.print_exc()
         return _failed(1)
+    finally:
+        _flush_or_drop_output()
     return 0
+
+
+def _flush_or_drop_output() -> None:
+    """What a full disk or a closed pipe did not take would fail again as Python exits, and change the exit code."""
+    for stream in (sys.stdout, sys.stderr):
+        try:
+            stream.flush()
+        except OSError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def _has_other_ranks() -> bool:
@@ -61,6 +78,6 @@ def _has_other_ranks() -> bool:
 def _failed(code: int) -> int:
     """A failed rank leaves at once, so that the launcher ends the job. An orderly exit could wait for the others."""
     if _has_other_ranks():
-        sys.stderr.flush()
+        _flush_or_drop_output()
         os._exit(code)
     return code

@@ -35,7 +35,7 @@ def between(least: Number, most: Number) -> Callable[[str], Number]:
 
 def add_config(parser: ArgumentParser) -> None:
     """Declare CONFIG and its overrides."""
-    parser.add_argument("config", nargs="?", metavar="CONFIG", help="a YAML file or a shipped recipe (default: demo)")
+    parser.add_argument("config", nargs="?", metavar="CONFIG", help="a YAML file, a recipe or a run (default: demo)")
     parser.add_argument("settings", nargs="*", metavar="key=value", help="settings that override it")
 
 

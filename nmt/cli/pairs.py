@@ -23,6 +23,7 @@ def run(options: Namespace) -> None:
     with output_to(None) as output:
         for _, _, source, target in cleaner.pairs(corpora):
             print(as_json({"source": source, "target": target}), file=output)
+    cleaner.warn_of_losses()
     log.info("\n".join([*cleaner.report.notes, cleaner.report.headline()]))
     for warning in cleaner.report.warnings:
         log.warning(warning)

@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 
 from nmt.cli.options import path
-from nmt.cli.output import output_to
+from nmt.cli.output import is_stream, output_to, require_replaceable
 from nmt.runtime.errors import UserError
 from nmt.runtime.logging import log
 from nmt.runtime.storage import writing
@@ -18,7 +18,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(options: Namespace) -> None:
     """Run the command."""
-    if options.output.is_file() and options.output.suffix.lower() not in (".html", ".htm"):
+    require_replaceable(options.output)
+    is_page = options.output.suffix.lower() in (".html", ".htm")
+    if options.output.is_file() and not is_page and not is_stream(options.output):
         raise UserError(f"{options.output} exists and is not a report. Give a name that ends in .html.")
 
     from nmt.reporting.curves import save_images

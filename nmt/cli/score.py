@@ -3,10 +3,9 @@
 from argparse import ArgumentParser, Namespace
 from dataclasses import asdict
 
-from nmt.cli.inputs import LINES_AT_ONCE, open_engine
+from nmt.cli.inputs import groups_of_pairs, open_engine
 from nmt.cli.options import add_models, add_tag, path
 from nmt.cli.output import as_json
-from nmt.runtime.lines import in_groups
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -26,7 +25,7 @@ def run(options: Namespace) -> None:
         pass
     engine = open_engine(*options.models)
     number = 0
-    for group in in_groups(read_parallel(options.source, options.target), LINES_AT_ONCE):
+    for group in groups_of_pairs(read_parallel(options.source, options.target)):
         for one in score_pairs(engine, group, options.tag or ""):
             number += 1
             mean = one.log_probability and one.log_probability / one.tokens

@@ -1,11 +1,14 @@
 """Train a model, or continue its run."""
 
+import signal
+import sys
 from argparse import ArgumentParser, Namespace, RawDescriptionHelpFormatter
 
 from nmt.cli.options import add_config, config_from
 from nmt.cli.output import print_scores
 from nmt.config.reference import settings_help
 from nmt.runtime.logging import is_main_process
+from nmt.runtime.signals import handling
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -19,12 +22,17 @@ def run(options: Namespace) -> None:
     """Run the command."""
     config = config_from(options)
 
-    from nmt.runtime.process import tune_process
+    from nmt.runtime.process import is_launched, tune_process
     from nmt.training.interrupts import command_started
     from nmt.training.run import train_since
 
     tune_process()
-    final = train_since(config, command_started())
+    at_terminal = sys.stdout.isatty()
+    # Training outlives its terminal. A launcher does not, so its processes take the signal, and save and stop.
+    with handling([] if is_launched() else [signal.SIGHUP], signal.SIG_IGN):
+        final = train_since(config, command_started())
+    if at_terminal and not sys.stdout.isatty():  # it has closed; the scores are in summary.json
+        return
     for split in ("dev", "test"):
         if final.get(split) and is_main_process():
             print_scores(final[split], f"{split} ")

@@ -2,15 +2,18 @@
 
 import sys
 from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from nmt.cli.inputs import LINES_AT_ONCE, open_engine
+from nmt.cli.inputs import CHARACTERS_AT_ONCE, LINES_AT_ONCE, open_engine
 from nmt.cli.options import add_models, add_search, add_seed, add_tag, between, decoding_from, path
-from nmt.cli.output import as_json, output_to, require_other_file
+from nmt.cli.output import as_json, output_to, require_other_file, require_replaceable
 from nmt.runtime.errors import UserError
-from nmt.runtime.lines import in_groups, read_lines, stream_lines
+from nmt.runtime.files import COMPRESSED
+from nmt.runtime.lines import in_groups_of_text, read_lines, stream_lines
 from nmt.runtime.logging import log
+from nmt.runtime.pipes import is_pipe
 
 if TYPE_CHECKING:
     from nmt.translation.engine import Translation
@@ -40,12 +43,14 @@ def run(options: Namespace) -> None:
     if options.sampling and (options.beam or options.n_best):
         raise UserError("--sampling draws one translation and does not search. Leave out --beam and --n-best.")
     require_other_file(target, source)
+    if target:
+        require_replaceable(target)
     engine = open_engine(*options.models)
-    lines = read_lines(source) if source else stream_lines(sys.stdin.buffer, "standard input")
+    lines = _read_once(source) if source else stream_lines(sys.stdin.buffer, "standard input")
     typed = not source and sys.stdin.isatty()
     number = flagged = 0
     with output_to(target) as output:
-        for group in in_groups(lines, 1 if typed else LINES_AT_ONCE):
+        for group in in_groups_of_text(lines, len, 1 if typed else LINES_AT_ONCE, CHARACTERS_AT_ONCE):
             for translation in engine.translate(group, decoding_from(options)):
                 number += 1
                 if options.jsonl or options.n_best:
@@ -62,6 +67,15 @@ def run(options: Namespace) -> None:
         log.warning(
             f"{flagged:,} of {number:,} lines were flagged, the first {_MOST_FLAGGED} above. --jsonl marks all."
         )
+
+
+def _read_once(path: Path) -> Iterator[str]:
+    """A pipe is translated as it comes, and needs no copy."""
+    if is_pipe(path) and path.suffix.lower() not in COMPRESSED:
+        with path.open("rb") as pipe:
+            yield from stream_lines(pipe, str(path))
+    else:
+        yield from read_lines(path)
 
 
 def _record(number: int, translation: "Translation", n_best: bool) -> dict[str, Any]:

@@ -14,8 +14,9 @@ from pydantic import TypeAdapter, ValidationError
 
 from nmt.config import Config, CorpusSpec, corpus_specs
 from nmt.config.recipes import earlier_editions, shipped_recipes
-from nmt.runtime.errors import UserError
+from nmt.runtime.errors import UserError, unwritable_name
 from nmt.runtime.lines import read_lines
+from nmt.runtime.pipes import is_file_or_pipe
 
 _TYPES: dict[str, Any] = {
     f"{section.name}.{key.name}": key.type
@@ -28,15 +29,15 @@ _MAX_BYTES = 1_000_000
 _NULLS = ("", "~", "null", "Null", "NULL", "None")
 
 
-def load_editions(recipe: str, overrides: Iterable[str] | Mapping[str, Any]) -> list[Config]:
-    """The settings under each edition of a recipe, newest first, with the overrides applied."""
+def load_editions(recipe: str, given: dict[str, Any]) -> list[Config]:
+    """The settings under each edition of a recipe, newest first, with parsed overrides applied."""
     path = _locate(recipe)
     editions = [read_settings(edition) for edition in (path, *earlier_editions(path))]
-    given = _parse_overrides(overrides)
     return [_overridden(path.stem, edition, given) for edition in editions]
 
 
-def _parse_overrides(overrides: Iterable[str] | Mapping[str, Any]) -> dict[str, Any]:
+def parse_overrides(overrides: Iterable[str] | Mapping[str, Any]) -> dict[str, Any]:
+    """The checked values of `key=value` strings or of a mapping, by dotted name."""
     if isinstance(overrides, Mapping):
         overrides = [f"{key}={_as_typed(value)}" for key, value in overrides.items()]
     given = {}
@@ -77,12 +78,12 @@ def _as_typed(value: Any) -> str:
 
 def _locate(name: str) -> Path:
     recipes, path = shipped_recipes(), Path(name).expanduser()
-    if path.is_file():
+    if is_file_or_pipe(path):
         return path
     if name in recipes:
         return recipes[name]
     raise UserError(
-        f"'{name}' is neither a file nor a shipped recipe. Give a YAML file or one of: {', '.join(recipes)}."
+        f"'{name}' is no file, run or shipped recipe. Give a YAML file, a run's folder or one of: {', '.join(recipes)}."
     )
 
 
@@ -164,6 +165,8 @@ def _require_known(key: str, where: str) -> None:
 def parse_setting(key: str, text: str, where: str = "") -> Any:
     """Convert text by the setting's own type. YAML's guesses would make Norwegian, `no`, a boolean."""
     _require_known(key, where)
+    if re.search("[\ud800-\udfff]", text):  # how Python holds bytes that are not text, which no JSON file can store
+        raise unwritable_name(text)
     if key in _CORPORA and text[:1] + text[-1:] in ("[]", "{}"):
         return _corpus_list(key, _compose(text, key), where)
     try:

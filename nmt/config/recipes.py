@@ -19,7 +19,7 @@ def shipped_recipes() -> dict[str, Path]:
 def earlier_editions(recipe: Path) -> list[Path]:
     """A recipe's earlier editions, newest first. A user's file has none, unless it is a copy of a shipped recipe."""
     shipped = shipped_recipes().get(recipe.stem)
-    if shipped is None or shipped.read_bytes() != recipe.read_bytes():
+    if shipped is None or not recipe.is_file() or shipped.read_bytes() != recipe.read_bytes():
         return []
     editions = (_RECIPES / "earlier").glob(f"{recipe.stem}.*.yaml")
     return sorted(editions, key=lambda path: int(path.stem.rpartition(".")[2]), reverse=True)

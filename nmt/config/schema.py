@@ -223,7 +223,7 @@ class ScheduleSettings:
     peak: Positive | None = setting(None, "The highest learning rate. Unset, the paper's: `1/sqrt(width * warmup)`.")
     end: Count | None = setting(
         None,
-        "Where a linear schedule, and the run, end. Unset, it is fixed at the first start from the epochs or updates.",
+        "Where a linear schedule, and the run, end. Unset, the budget or the earlier limit sets it. It may be raised.",
     )
     budget: str | None = setting(
         None, "Training time over all starts, such as `30h`, from which `schedule.end` is set."

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from nmt.checkpoints.folder import SavedModel
 from nmt.convert import to_ctranslate2, to_transformers
+from nmt.convert.self_check import FP32_TOLERANCE, INT8_TOLERANCE, require_same_scores, unexportable
 from nmt.runtime.errors import UserError
 from nmt.text.languages import base_code, language_name
 from nmt.text.tags import marker
@@ -48,14 +49,16 @@ text = " ".join(unicodedata.normalize("NFC", input()).split())
 
 def export(saved: SavedModel, folder: Path, library: str, int8: bool) -> None:
     """Fill a folder with the model in a library's format, and with its model card."""
+    if int8 and library != "ctranslate2":
+        raise UserError("the transformers format cannot express --int8. Leave it out, or use --format ctranslate2.")
+    try:
+        _write_and_check(saved, folder, library, int8)
+    except (AttributeError, KeyError, ValueError) as error:  # a part that the format has no place for, or lacks
+        raise unexportable(f"its layers do not fit the format ({error!r:.300})") from error
     if library == "ctranslate2":
         imports, example = to_ctranslate2.IMPORTS, to_ctranslate2.example(saved.info.decode)
-        to_ctranslate2.write(saved, folder, int8)
-    elif int8:
-        raise UserError("the transformers format cannot express --int8. Leave it out, or use --format ctranslate2.")
     else:
         imports, example = to_transformers.IMPORTS, to_transformers.EXAMPLE
-        to_transformers.write(saved, folder)
     info, tags = saved.info, [tag for tag in saved.info.tags if tag]
     targets = list(dict.fromkeys([*info.tags.values()] or [info.target_lang]))
     meanings = ", ".join(f"{_text(marker(tag))} ({_text(language_name(info.tags[tag]))})" for tag in tags)
@@ -76,6 +79,18 @@ def export(saved: SavedModel, folder: Path, library: str, int8: bool) -> None:
         example=example,
     )
     (folder / "README.md").write_text(card, encoding="utf-8")
+
+
+def _write_and_check(saved: SavedModel, folder: Path, library: str, int8: bool) -> None:
+    if library == "transformers":
+        to_transformers.write(saved, folder)
+        require_same_scores(saved, folder, to_transformers.log_probabilities, FP32_TOLERANCE)
+        return
+    to_ctranslate2.write(saved, folder, int8=False)
+    require_same_scores(saved, folder, to_ctranslate2.log_probabilities, FP32_TOLERANCE)
+    if int8:  # its rounding could hide a small fault, so the model has first passed in full precision
+        to_ctranslate2.write(saved, folder, int8=True)
+        require_same_scores(saved, folder, to_ctranslate2.log_probabilities, INT8_TOLERANCE)
 
 
 def _data(saved: SavedModel) -> str:

@@ -7,6 +7,7 @@ from torch import nn
 
 from nmt.checkpoints.folder import SavedModel
 from nmt.config import DecodeSettings
+from nmt.convert.self_check import Tokens
 
 IMPORTS = "import ctranslate2\nfrom sentencepiece import SentencePieceProcessor"
 
@@ -61,6 +62,18 @@ def write(saved: SavedModel, folder: Path, int8: bool) -> None:
     spec.optimize(quantization="int8" if int8 else None)
     spec.save(str(folder))
     saved.tokenizers.save(folder)
+
+
+def log_probabilities(saved: SavedModel, folder: Path, sources: Tokens, targets: Tokens) -> list[float]:
+    """What CTranslate2 gives each target, with the export in `folder`."""
+    import ctranslate2
+
+    source_pieces, target_pieces = saved.tokenizers.source.pieces(), saved.tokenizers.target.pieces()
+    results = ctranslate2.Translator(str(folder)).score_batch(
+        [[source_pieces[token] for token in source] for source in sources],
+        [[target_pieces[token] for token in target] for target in targets],
+    )
+    return [sum(result.log_probs) for result in results]
 
 
 def _copy(spec: Any, linears: list[Any], residual: Any, *names: str) -> None:

@@ -11,6 +11,7 @@ from torch import Tensor
 from nmt.checkpoints.folder import SavedModel
 from nmt.config import MAX_POSITIONS
 from nmt.convert import to_tokenizer
+from nmt.convert.self_check import Tokens, unexportable
 
 IMPORTS = "from transformers import AutoModelForSeq2SeqLM, AutoTokenizer"
 EXAMPLE = """\
@@ -51,7 +52,10 @@ def write(saved: SavedModel, folder: Path) -> None:
     weights = {f"{name}.weight": F.pad(table, (0, 0, 0, size - len(table))) for name, table in tables.items()}
     weights |= {f"model.{side}.embed_positions.weight": ours.positions for side in ("encoder", "decoder")}
     weights["final_logits_bias"] = (torch.arange(size)[None] >= target.size) * -30_000.0
-    model.load_state_dict(weights | dict(_layers(saved.weights)))
+    try:
+        model.load_state_dict(weights | dict(_layers(saved.weights)))
+    except RuntimeError as error:
+        raise unexportable(f"its weights do not fit the format ({error!s:.300})") from error
 
     decode = saved.info.decode
     model.generation_config.update(
@@ -63,6 +67,21 @@ def write(saved: SavedModel, folder: Path) -> None:
     transformers.logging.disable_progress_bar()
     model.save_pretrained(folder)
     to_tokenizer.write(saved, folder)
+
+
+@torch.inference_mode()
+def log_probabilities(saved: SavedModel, folder: Path, sources: Tokens, targets: Tokens) -> list[float]:
+    """What transformers gives each target, with the export in `folder`."""
+    from transformers import AutoModelForSeq2SeqLM
+
+    model = AutoModelForSeq2SeqLM.from_pretrained(folder)
+    found = []
+    for source, target in zip(sources, targets, strict=True):
+        framed = torch.tensor(saved.tokenizers.frame_target(target))
+        inputs = torch.tensor([saved.tokenizers.frame_source(source)])
+        (logits,) = model(input_ids=inputs, decoder_input_ids=framed[None, :-1]).logits
+        found.append(-F.cross_entropy(logits, framed[1:], reduction="sum").item())
+    return found
 
 
 def _shape(saved: SavedModel, vocabulary: int) -> dict[str, Any]:

@@ -2,7 +2,8 @@
 
 import hashlib
 from array import array
-from collections.abc import Iterable, Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 
 import numpy as np
@@ -12,7 +13,7 @@ from nmt.corpus.alignment import find_slip
 from nmt.corpus.corpus import Corpus, Pair
 from nmt.corpus.filters import Filters
 from nmt.corpus.readers.locate import open_corpora
-from nmt.corpus.report import FILTERS, Report
+from nmt.corpus.report import FILTERS, Report, loss_warning
 from nmt.runtime.errors import UserError
 from nmt.runtime.lines import in_groups
 from nmt.runtime.logging import log
@@ -32,21 +33,30 @@ class Cleaner:
         self.data, self.dev, self.report = data, dev, Report()
         tags, self._seen = data.tags, _Seen()
         self._reserved = {(split_tag(source, tags)[1], target) for source, target in dev + test}
+        self._counts: list[tuple[str, int, Counter[str]]] = []  # each corpus's name, pairs read, and pairs removed
 
     def pairs(self, corpora: list[Corpus]) -> Iterator[tuple[int, int, str, str]]:
         """Each pair, after the index of its corpus and its line there."""
         for index, corpus in enumerate(corpora):
-            read = self.report.read
+            read, before = self.report.read, Counter(self.report.removed)
             for numbered in self._unique(corpus, self._filtered(corpus)):
                 self.report.kept += 1
                 yield index, *numbered
             if self.report.read == read:
                 raise _empty(corpus.name)
+            self._counts.append((corpus.name, self.report.read - read, Counter(self.report.removed) - before))
         if not self.report.kept:
             names, removed = ", ".join(corpus.name for corpus in corpora), self.report.removed
             if not (setting := FILTERS[max(removed, key=lambda reason: removed[reason])][1]) and removed["empty"]:
                 raise _empty(names)
             raise UserError(f"nothing is left of {names}: {self.report.headline()}. Check {setting or 'data.dev'}.")
+
+    def warn_of_losses(self, too_long: Sequence[int] = ()) -> None:
+        """Add a warning for each corpus that lost much. `too_long` counts, for each, what encoding then removed."""
+        for index, (name, read, removed) in enumerate(self._counts):
+            later = Counter(too_long=too_long[index] if too_long else 0)
+            if warning := loss_warning(name, read, removed + later):
+                self.report.warnings.append(warning)
 
     def _whole(self, corpus: Corpus) -> Iterator[Numbered]:
         report, lines, source_lengths, target_lengths = self.report, array("q"), array("i"), array("i")

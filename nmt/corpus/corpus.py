@@ -7,6 +7,7 @@ from pathlib import Path
 
 from nmt.config import DEMO_CORPUS, CorpusSpec
 from nmt.runtime.files import reading
+from nmt.runtime.pipes import rereadable
 
 Pair = tuple[str, str]
 Entry = tuple[int, str, str | None]  # its line or row, source and target; a malformed row has its text and None
@@ -39,13 +40,14 @@ def credit(corpus: CorpusSpec) -> tuple[str, str | None]:
     local = not corpus.path.startswith("hf:") or Path(corpus.path.removeprefix("hf:")).exists()
     path = Path(corpus.path.removeprefix("hf:")).absolute()
     name = f"{path.parent.name}/{path.name}" if path.name == "train" else path.name
+    name = name.encode(errors="replace").decode()  # a folder's name may not be valid text
     return name if local else corpus.path, corpus.licence or _LICENSES.get(corpus.path)
 
 
 def digest_files(paths: Iterable[Path]) -> str:
     """One digest of the bytes of all these files."""
     total = hashlib.sha256()
-    for path in paths:
+    for path in rereadable(*paths):
         with reading(str(path)), path.open("rb") as file:
             total.update(hashlib.file_digest(file, "sha256").digest())
     return total.hexdigest()

@@ -1,5 +1,6 @@
 """What preparation found in a corpus, and what it removed."""
 
+from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -20,6 +21,20 @@ FILTERS = {
     "in_dev_or_test": ("also in dev or test", None),
     "duplicate": ("duplicate", "data.dedupe"),
 }
+_LIKELY_CAUSES = {
+    "malformed": "The delimiter or the quotes may not be what they seem",
+    "empty": "A wrong column may have been chosen: see data.source_column and data.target_column",
+    "too_long": (
+        "Lines may hold whole paragraphs, data.max_length may be too low, or the tokenizer may be made for another "
+        "language, as with run.init_from"
+    ),
+    "untranslated": "Both sides may be the same text, or a wrong column may have been chosen",
+    "wrong_script": "data.source_lang or data.target_lang may be wrong, or the text may be romanized",
+    "length_ratio": "The two sides may be out of alignment",
+    "in_dev_or_test": "data.dev or data.test may overlap data.train",
+    "duplicate": "It may repeat itself or an earlier corpus: see data.dedupe",
+}
+_MOST_LOST = 0.2  # of a corpus, without a warning
 _ALWAYS_SHOWN = ("empty", "too_long", "duplicate")
 REPORT_FILE = "data_report.json"
 EXAMPLES = 3
@@ -91,6 +106,17 @@ class Report:
                 f"pieces a sentence: {lengths}"
             )
         return "\n".join(lines)
+
+
+def loss_warning(name: str, read: int, removed: Counter[str]) -> str | None:
+    """The warning for a corpus that has lost much, with the likely cause."""
+    if removed.total() <= _MOST_LOST * read:
+        return None
+    ((reason, count),) = removed.most_common(1)
+    return (
+        f"{removed.total():,} of the {read:,} pairs of {name} were dropped, {count:,} of them as "
+        f"{FILTERS[reason][0]}. {_LIKELY_CAUSES[reason]}."
+    )
 
 
 def read_report(folder: Path) -> Report:

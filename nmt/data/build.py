@@ -20,6 +20,8 @@ from nmt.text.tokenizer import Tokenizer, Tokenizers
 
 Given = tuple[Tokenizer | None, Tokenizer | None]  # the source's and the target's, where they need no training
 
+_SMALL_VOCABULARY = 1000
+_LEAST_USES = 20  # of a piece in the training text, on average
 _PERCENTILES = {"shortest": 0, "25%": 25, "median": 50, "75%": 75, "99%": 99, "longest": 100}
 
 
@@ -60,7 +62,9 @@ def build(
     too_long, pairs = training.copy(), compress(read_pairs(text), training)
     too_long[training] = ~write_store(folder / "train", pairs, tokenizers, data.max_length)
     report.kept = int(training.sum() - too_long.sum())
-    report.kept_by_corpus = np.bincount(np.array(places)[::2][training & ~too_long], minlength=len(corpora)).tolist()
+    corpus_of_pair = np.array(places)[::2]
+    report.kept_by_corpus = np.bincount(corpus_of_pair[training & ~too_long], minlength=len(corpora)).tolist()
+    cleaner.warn_of_losses(np.bincount(corpus_of_pair[too_long], minlength=len(corpora)).tolist())
     if not report.kept:
         raise UserError(f"every pair in {names} is over data.max_length={data.max_length} tokens. Raise it.")
     if not write_store(folder / "dev", dev, tokenizers, MAX_POSITIONS - 2).any():
@@ -70,7 +74,9 @@ def build(
         report.remove("too_long", corpora[places[2 * index]], places[2 * index + 1], *pair)
     report.removed["too_long"] += int(too_long.sum()) - len(shown)
     sample = list(compress(read_pairs(text), lots < 5000))
-    report.sides = list(_describe(TokenStore.open(folder / "train"), sample, tokenizers, data.direction))
+    store = TokenStore.open(folder / "train")
+    report.sides = list(_describe(store, sample, tokenizers, data.direction))
+    report.warnings += _vocabulary_warnings(store, tokenizers, given, config)
 
     digest = digest_files([text, folder / "dev.tsv"])
     text.unlink()
@@ -84,6 +90,25 @@ def _describe(store: TokenStore, sample: list[Pair], tokenizers: Tokenizers, lan
         pieces, words = sum(map(len, tokenizer.encode(texts))), sum(len(text.split()) for text in texts)
         spread = {name: int(np.percentile(lengths[side].numpy(), share)) for name, share in _PERCENTILES.items()}
         yield SideFigures(languages[side], tokenizer.size, round(pieces / words, 3), spread)
+
+
+def _vocabulary_warnings(store: TokenStore, tokenizers: Tokenizers, given: Given, config: Config) -> Iterator[str]:
+    """For each vocabulary that was trained here, if its pieces are too rare to be learned."""
+    source_tokens, target_tokens = len(store.source.tokens), len(store.target.tokens)
+    if config.tokenizer.shared:
+        vocabularies = [("shared", given[0], tokenizers.source.size, source_tokens + target_tokens)]
+    else:
+        vocabularies = [
+            ("source", given[0], tokenizers.source.size, source_tokens),
+            ("target", given[1], tokenizers.target.size, target_tokens),
+        ]
+    for name, supplied, size, tokens in vocabularies:
+        if not supplied and size > _SMALL_VOCABULARY and tokens < _LEAST_USES * size:
+            better = max(_SMALL_VOCABULARY, round(tokens // (2 * _LEAST_USES), -3))
+            yield (
+                f"the {name} vocabulary of {size:,} pieces is far too large for {tokens:,} tokens of text: most pieces "
+                f"are too rare to be learned. Try {better} as tokenizer.vocab_size (or target_vocab_size)."
+            )
 
 
 def _complete_tokenizers(given: Given, text: Path, sampled: np.ndarray, config: Config) -> Tokenizers:

@@ -1,14 +1,10 @@
 """How far a score can be trusted: the bootstrap of Koehn (2004), on sacreBLEU's counts for each sentence."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
-from nmt.evaluation.scores import metrics
-from nmt.runtime.compat import score_of_statistics, sentence_statistics
-from nmt.text.normalize import normalize
+from nmt.evaluation.scores import Matches
 
 RESAMPLES = 1000
 Interval = tuple[float, float]  # holds 95% of the resampled values
@@ -25,31 +21,30 @@ class Comparison:
     p: float  # how often chance alone would give a difference this large, either way
 
 
-def intervals(translations: Sequence[str], references: Sequence[str], tokenize: str) -> dict[str, Interval]:
+def intervals(matches: Matches) -> dict[str, Interval]:
     """Each metric's 95% bootstrap interval."""
-    return {name: _middle(_resampled(one, translations, references)[1]) for name, one in metrics(tokenize).items()}
+    return {name: _middle(_resampled(matches, name)[1]) for name in matches.metrics}
 
 
-def compare(
-    first: Sequence[str], second: Sequence[str], references: Sequence[str], tokenize: str
-) -> dict[str, Comparison]:
+def compare(first: Matches, second: Matches) -> dict[str, Comparison]:
     """The paired bootstrap: both systems are scored on the same resamples."""
     results = {}
-    for name, metric in metrics(tokenize).items():
-        (before, befores), (after, afters) = (_resampled(metric, system, references) for system in (first, second))
+    for name in first.metrics:
+        before, befores = _resampled(first, name)
+        after, afters = _resampled(second, name)
         gain, gains = after - before, afters - befores
         as_large = int((abs(gains - gains.mean()) >= abs(gain)).sum())
         results[name] = Comparison(before, after, gain, _middle(gains), (as_large + 1) / (RESAMPLES + 1))
     return results
 
 
-def _resampled(metric: Any, translations: Sequence[str], references: Sequence[str]) -> tuple[float, np.ndarray]:
+def _resampled(matches: Matches, name: str) -> tuple[float, np.ndarray]:
     """The score of the set, and of each resample. The resamples depend on the set's size alone."""
-    counts = np.array(sentence_statistics(metric, [*map(normalize, translations)], [*map(normalize, references)]))
+    counts = matches.counts[name]
     rng = np.random.RandomState(0)
-    sums = (counts[rng.randint(len(counts), size=len(counts))].sum(axis=0) for _ in range(RESAMPLES))
-    scores = [score_of_statistics(metric, total.tolist()) for total in (counts.sum(axis=0), *sums)]
-    return scores[0], np.array(scores[1:])
+    draws = (rng.randint(len(counts), size=len(counts)) for _ in range(RESAMPLES))
+    scores = [matches.score_of(name, counts[draw].sum(axis=0)) for draw in draws]
+    return matches.score_of(name, counts.sum(axis=0)), np.array(scores)
 
 
 def _middle(values: np.ndarray) -> Interval:

@@ -12,9 +12,11 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
 from nmt.runs.reader import Run
+from nmt.runtime.errors import UserError
 
 # Okabe and Ito's, which stay apart for color-blind readers.
 COLORS = "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000"
+_SIGNATURE = "anuvad-nmt"
 _STYLE: Any = {"svg.fonttype": "none", "text.parse_math": False, "axes.spines.top": False, "axes.spines.right": False}
 _MOST_POINTS = 1000
 
@@ -52,6 +54,11 @@ def as_svg(runs: list[Run]) -> Iterator[tuple[Chart, str]]:
 
 def save_images(runs: list[Run], folder: Path) -> None:
     """Write each chart as PNG and as SVG."""
+    paths = [folder / f"{chart.name}.{suffix}" for chart in CHARTS for suffix in ("png", "svg")]
+    taken = [path for path in paths if path.exists()]
+    others = [path for path in taken if _SIGNATURE.encode() not in path.read_bytes()]
+    if others and taken != paths:  # a whole set is ours, with a signature or without
+        raise UserError(f"{others[0]} exists and is not one of a report's images. Choose another folder for --images.")
     folder.mkdir(parents=True, exist_ok=True)
     with matplotlib.rc_context(_STYLE):
         for chart in CHARTS:
@@ -62,7 +69,7 @@ def save_images(runs: list[Run], folder: Path) -> None:
             lines = {str(line.get_label()): line for line in axes.lines}  # the marks are explained once
             axes.legend(lines.values(), lines, fontsize=8)
             for suffix in ("png", "svg"):
-                figure.savefig(folder / f"{chart.name}.{suffix}", dpi=200)
+                figure.savefig(folder / f"{chart.name}.{suffix}", dpi=200, metadata={"Creator": _SIGNATURE})
 
 
 def draw(chart: Chart, runs: list[Run]) -> Figure:

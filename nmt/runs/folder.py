@@ -1,23 +1,32 @@
 """A run's folder: its record, its lock, and the disk space that it needs."""
 
+import os
 import shutil
 import uuid
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 import yaml
 from filelock import BaseFileLock, FileLock, Timeout
 
-from nmt.checkpoints.retention import checkpoint_folders
+from nmt.checkpoints.retention import checkpoint_folders, checkpoint_path
 from nmt.config import Config
-from nmt.runs.logs import METRICS_FILE
+from nmt.corpus.report import REPORT_FILE
+from nmt.runs.logs import METRICS_FILE, SAMPLES_FILE, TRANSLATIONS_FILE
 from nmt.runtime.errors import UserError
 from nmt.runtime.storage import new_file, read_json, remove_leftovers, write_json, writing
 
 RUN_FILE = "run.json"
 SUMMARY_FILE = "summary.json"
-_CONTENTS = ("checkpoints", "model", METRICS_FILE, SUMMARY_FILE, "config.yaml")
+CONFIG_FILE = "config.yaml"
+PATHS_COMMENT = "# Relative paths are from "  # the first line of CONFIG_FILE
+# Every name that a run writes, replaces or deletes. It also adds to wandb/, and keeps an empty .lock.
+RUN_NAMES = (
+    *(RUN_FILE, CONFIG_FILE, REPORT_FILE, METRICS_FILE, SAMPLES_FILE, TRANSLATIONS_FILE, SUMMARY_FILE),
+    *("checkpoints", "model"),
+)
 
 
 @dataclass(frozen=True)
@@ -34,14 +43,39 @@ def read_record(folder: Path) -> RunRecord | None:
     if folder.exists() and not folder.is_dir():
         raise UserError(f"run.dir={folder} is a file. Choose a folder.")
     if not (folder / RUN_FILE).exists():
-        if taken := [name for name in _CONTENTS if (folder / name).exists()]:
+        if taken := _names_taken(folder):
             raise UserError(f"{folder} has a {taken[0]} but no {RUN_FILE}, so it is not a run. Choose another run.dir.")
         return None
-    if checkpoint_folders(folder):
-        return stored_record(folder)
-    if (folder / "model").exists():
-        raise UserError(f"{folder} has a model but no checkpoint to continue from. Choose another run.dir.")
-    return None
+    record = stored_record(folder)
+    return record if has_weights(folder) else None
+
+
+def has_weights(run: Path) -> bool:
+    """Whether a run has a checkpoint or a final model."""
+    return bool(checkpoint_folders(run)) or (run / "model").exists()
+
+
+def _names_taken(folder: Path) -> list[str]:
+    taken = [name for name in RUN_NAMES if os.path.lexists(folder / name)]
+    if (folder / ".lock").is_dir() or ((folder / ".lock").exists() and (folder / ".lock").stat().st_size):
+        taken.append(".lock")
+    if (folder / "wandb").is_file():
+        taken.append("wandb")
+    return taken
+
+
+def is_part_of_run(path: Path) -> bool:
+    """Whether a run writes to this path: as one of its own files, or as a checkpoint."""
+    if path.parent.name == "checkpoints" and path.name.startswith("step-"):
+        path = path.parent
+    return path.name in RUN_NAMES and (path.parent / RUN_FILE).exists()
+
+
+def read_summary(run: Path) -> dict[str, Any]:
+    """The run's summary.json, or nothing if it has none or has saved a later checkpoint since."""
+    summary = read_json(run / SUMMARY_FILE) if (run / SUMMARY_FILE).exists() else {}
+    newest = max(checkpoint_folders(run), default=None)
+    return {} if newest and newest > checkpoint_path(run, summary.get("step", 0)) else summary
 
 
 def stored_record(folder: Path) -> RunRecord:
@@ -49,7 +83,9 @@ def stored_record(folder: Path) -> RunRecord:
     try:
         return RunRecord(**read_json(folder / RUN_FILE))
     except TypeError as error:
-        raise UserError(f"{folder / RUN_FILE} is damaged. Restore it from a copy.") from error
+        raise UserError(
+            f"{folder / RUN_FILE} is damaged, or not a run's. Restore it, or choose another folder."
+        ) from error
 
 
 def lock(folder: Path) -> BaseFileLock:
@@ -76,7 +112,8 @@ def write_record(config: Config, data_digest: str) -> str:
     run_id = stored_record(folder).id if (folder / RUN_FILE).exists() else uuid.uuid4().hex[:12]
     with writing(folder):
         write_json(folder / RUN_FILE, asdict(RunRecord(run_id, data_digest, config.flat())))
-        with new_file(folder / "config.yaml") as file:
+        with new_file(folder / CONFIG_FILE) as file:
+            print(PATHS_COMMENT + quote(os.getcwdb()), file=file)
             yaml.safe_dump(asdict(config), file, sort_keys=False, allow_unicode=True)
     return run_id
 
@@ -105,7 +142,7 @@ def disk_needs(config: Config, parameters: int) -> DiskNeeds:
 def require_space(config: Config, parameters: int) -> None:
     """Refuse a run that would fill its disk before it ends."""
     folder, needs = Path(config.run.dir), disk_needs(config, parameters)
-    held = sum(file.stat().st_size for path in checkpoint_folders(folder) for file in path.iterdir())
+    held = sum(file.stat().st_size for path in checkpoint_folders(folder) for file in path.glob("*.safetensors"))
     needed, free = max(needs.checkpoint + needs.model, needs.total - held), shutil.disk_usage(folder).free
     if needed > free:
         raise UserError(

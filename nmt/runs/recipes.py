@@ -1,27 +1,78 @@
-"""Choosing a recipe's edition: a run goes on with the one that it began with."""
+"""From CONFIG to settings. It may name a run, and a run goes on with the edition of a recipe that it began with."""
 
+import glob
 import os
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 from nmt.checkpoints.info import read_info
 from nmt.checkpoints.retention import find_model
-from nmt.config import LAYER_SETTINGS, Config
+from nmt.config import LAYER_SETTINGS, Config, CorpusSpec
 from nmt.config.checks import check_together
-from nmt.config.loading import load_editions
-from nmt.runtime.errors import UserError
+from nmt.config.loading import load_editions, parse_overrides
+from nmt.config.recipes import shipped_recipes
+from nmt.runs.folder import CONFIG_FILE, PATHS_COMMENT, RUN_FILE, has_weights
+from nmt.runtime.errors import UserError, explaining_system_errors
+from nmt.runtime.lines import read_lines
 from nmt.runtime.storage import read_json
 
 
 def load_config(config: str | os.PathLike[str] = "demo", overrides: Iterable[str] | Mapping[str, Any] = ()) -> Config:
     """Read a YAML file or a shipped recipe, then apply overrides: `key=value` strings, or a mapping of dotted keys.
 
-    If the settings name a run or a parent model from an earlier edition of a shipped recipe, that edition is read.
+    A run's folder, or the config.yaml in it, gives that run, wherever it now lies. If the settings name a run or a
+    parent model from an earlier edition of a shipped recipe, that edition is read.
     """
-    chosen = _edition_for(load_editions(os.fspath(config), overrides))
+    with explaining_system_errors():
+        name, given = os.fspath(config), parse_overrides(overrides)
+        run = _run_named(name)
+        chosen = _settings_of_run(run, given) if run else _edition_for(load_editions(name, given))
     check_together(chosen)
     return chosen
+
+
+def _run_named(name: str) -> Path | None:
+    path = Path(name).expanduser()
+    if path.name == CONFIG_FILE:
+        path = path.parent
+    elif name in shipped_recipes():
+        return None
+    return path if (path / RUN_FILE).is_file() and (path / CONFIG_FILE).is_file() else None
+
+
+def _settings_of_run(run: Path, given: dict[str, Any]) -> Config:
+    """With `run.dir` or `run.resume_from` given, they are only a recipe for a run elsewhere."""
+    (config,) = load_editions(str(run / CONFIG_FILE), given)
+    if "run.dir" not in given and not given.get("run.resume_from"):
+        config = config.updated({"run.dir": str(run)})
+    first_line = next(read_lines(run / CONFIG_FILE))
+    if not first_line.startswith(PATHS_COMMENT):
+        return config
+    base = Path(unquote(first_line.removeprefix(PATHS_COMMENT), errors="surrogateescape"))
+    for role in ("train", "dev", "test"):
+        if f"data.{role}" not in given:
+            config = config.updated({f"data.{role}": _found_from(base, getattr(config.data, role))})
+    return config
+
+
+def _found_from(base: Path, corpora: Any) -> Any:
+    """A run may be continued from another folder than it began in. Its corpora are then where they were."""
+    if isinstance(corpora, tuple):
+        return tuple(_found_from(base, corpus) for corpus in corpora)
+    if isinstance(corpora, CorpusSpec):
+        return replace(corpora, path=_found_from(base, corpora.path))
+    if corpora and not _names_a_file(Path(corpora)) and _names_a_file(base / corpora):
+        return str(base / corpora)
+    return corpora
+
+
+def _names_a_file(corpus: Path) -> bool:
+    """As a file, a folder, the prefix of aligned files, or a member of a zip or a workbook."""
+    is_prefix = any(corpus.parent.glob(f"{glob.escape(corpus.name)}.*"))
+    return corpus.exists() or is_prefix or any(parent.is_file() for parent in corpus.parents)
 
 
 def _edition_for(editions: list[Config]) -> Config:
@@ -37,11 +88,11 @@ def _edition_for(editions: list[Config]) -> Config:
 
 
 def _stored_settings(config: Config) -> dict[str, Any]:
-    """A run without a checkpoint starts afresh, and so has no settings to keep."""
+    """A run without weights starts afresh, and so has no settings to keep."""
     for name in filter(None, (config.run.dir, config.run.resume_from)):
         run = Path(name)
-        if (run / "run.json").is_file() and any(run.glob("checkpoints/step-*")):
-            return Config().flat() | read_json(run / "run.json").get("settings", {})
+        if (run / RUN_FILE).is_file() and has_weights(run):
+            return Config().flat() | read_json(run / RUN_FILE).get("settings", {})
     return {}
 
 

@@ -64,6 +64,13 @@ def score_of_statistics(metric: Any, statistics: list[int]) -> float:
     return metric._compute_score_from_stats(statistics).score
 
 
+def forget_tokenized_lines(bleu: Any) -> None:
+    """Empty the caches in which sacreBLEU's tokenizers keep their last 65,536 lines."""
+    for tokenizer in (bleu.tokenizer, getattr(bleu.tokenizer, "_post_tokenizer", None)):
+        if tokenizer and hasattr(tokenizer.__call__, "cache_clear"):
+            tokenizer.__call__.cache_clear()
+
+
 def dataset_fingerprint(dataset: Any) -> str:
     """A digest of a Hugging Face data set that is held in memory."""
     return dataset._fingerprint

@@ -14,6 +14,7 @@ from pathlib import Path, PurePath
 from typing import IO, Any
 
 from nmt.runtime.errors import UserError
+from nmt.runtime.pipes import rereadable
 
 COMPRESSED: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 MAX_UNPACKED_BYTES = 50 * 10**9
@@ -41,7 +42,8 @@ class File:
     def open(self) -> Iterator[IO[bytes]]:
         """Its bytes, unpacked as they are read."""
         with reading(str(self)), ExitStack() as stack:
-            stream: Any = stack.enter_context(self.path.open("rb"))
+            (path,) = rereadable(self.path)
+            stream: Any = stack.enter_context(path.open("rb"))
             if self.member:
                 archive = stack.enter_context(open_zip(self.path))
                 try:
@@ -93,7 +95,8 @@ class _Bounded(io.RawIOBase):
         if count := self._block.readinto(buffer):
             return count
         self._block = io.BytesIO(self._stream.read(_BLOCK))
-        packed = self._file.path.stat().st_size
+        (path,) = rereadable(self._file.path)
+        packed = path.stat().st_size
         if not self._file.member:
             packed = min(packed, os.lseek(self._stream.fileno(), 0, os.SEEK_CUR))
         check_unpacked(str(self._file), self._stream.tell(), packed)

@@ -1,7 +1,7 @@
 """Reading text a line at a time. Only a line feed ends a line."""
 
 import io
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 from typing import IO, TypeVar
@@ -54,4 +54,18 @@ def in_groups(items: Iterable[T], size: int) -> Iterator[list[T]]:
     """Lists of `size` items, of which the last may be shorter."""
     iterator = iter(items)
     while group := list(islice(iterator, size)):
+        yield group
+
+
+def in_groups_of_text(items: Iterable[T], length: Callable[[T], int], lines: int, characters: int) -> Iterator[list[T]]:
+    """Lists that end after so many items or so many characters, so that long lines take no more memory."""
+    group: list[T] = []
+    held = 0
+    for item in items:
+        group.append(item)
+        held += length(item)
+        if len(group) >= lines or held >= characters:
+            yield group
+            group, held = [], 0
+    if group:
         yield group

@@ -4,7 +4,7 @@ import logging
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 log = logging.getLogger("nmt")
 
@@ -14,7 +14,8 @@ class _AboveProgressBar(logging.Handler):
         from tqdm import tqdm
 
         prefix = "warning: " if record.levelno >= logging.WARNING else ""
-        tqdm.write(prefix + record.getMessage(), file=sys.stderr)
+        with suppress(OSError):  # the terminal or the pipe has gone, and the work goes on without it
+            tqdm.write(prefix + record.getMessage(), file=sys.stderr)
 
 
 @contextmanager

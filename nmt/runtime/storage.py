@@ -3,6 +3,7 @@
 import errno
 import json
 import os
+import re
 import shutil
 import uuid
 from collections.abc import Iterator
@@ -13,11 +14,12 @@ from typing import Any, TextIO
 from nmt.runtime.errors import UserError
 
 FORMAT_VERSION = 1
+_LEFTOVER = re.compile(r"\.(?P<name>.+)\.[0-9a-f]{8}\.(?P<kind>partial|replaced)")
 
 
-def _aside(path: Path) -> Path:
+def _aside(path: Path, kind: str = "partial") -> Path:
     path.parent.mkdir(parents=True, exist_ok=True)
-    return path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.partial")
+    return path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.{kind}")
 
 
 def _flush(path: Path) -> None:
@@ -31,12 +33,13 @@ def _flush(path: Path) -> None:
 @contextmanager
 def new_folder(path: Path) -> Iterator[Path]:
     """Yield an empty folder that takes the place of `path` if the block succeeds."""
-    aside, old = _aside(path), _aside(path)
+    aside, old = _aside(path), _aside(path, "replaced")
     aside.mkdir()
     try:
         yield aside
         for entry in [*aside.rglob("*"), aside]:
-            _flush(entry)
+            if not entry.is_symlink():
+                _flush(entry)
         if path.exists():
             path.rename(old)
         aside.rename(path)
@@ -51,9 +54,11 @@ def new_file(path: Path) -> Iterator[TextIO]:
     """Yield a text file that takes the place of `path` if the block succeeds."""
     aside = _aside(path)
     try:
-        with aside.open("w", encoding="utf-8", newline="\n") as file:
+        with aside.open("w", encoding="utf-8", errors="backslashreplace", newline="\n") as file:
             yield file
         _flush(aside)
+        if path.exists():
+            shutil.copymode(path, aside)
         aside.replace(path)
     finally:
         aside.unlink(missing_ok=True)
@@ -64,6 +69,8 @@ def writing(path: Path, size: int | None = None) -> Iterator[None]:
     """Turn a failure to write into advice."""
     try:
         yield
+    except BrokenPipeError:  # the reader has all that it wanted
+        raise
     except OSError as error:
         room = f"at least {size / 1e6:,.1f} MB" if size else "space"
         full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
@@ -78,19 +85,21 @@ def remove_folder(path: Path) -> None:
     shutil.rmtree(path.rename(_aside(path)))
 
 
-def remove_leftovers(folder: Path, name: str = "*") -> None:
-    """Delete the half-written files and folders of a killed process. The caller must be the only writer."""
-    for leftover in folder.glob(f".{name}.*.partial"):
-        if leftover.is_dir():
+def remove_leftovers(folder: Path, name: str | None = None) -> None:
+    """Tidy up after a killed process, for one name or for all. The caller must be the only writer.
+
+    What was half written is deleted. A folder that had made way for one that never came is put back.
+    """
+    for leftover in folder.glob(".*"):
+        match = _LEFTOVER.fullmatch(leftover.name)
+        if not match or name not in (None, match["name"]):
+            continue
+        if match["kind"] == "replaced" and not (folder / match["name"]).exists():
+            leftover.rename(folder / match["name"])
+        elif leftover.is_dir():
             shutil.rmtree(leftover, ignore_errors=True)
         else:
             leftover.unlink()
-
-
-def require_unused(folder: Path) -> None:
-    """Refuse an output folder that already holds something."""
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise UserError(f"{folder} already exists and is not an empty folder. Choose another output, or remove it.")
 
 
 def write_json(path: Path, content: dict[str, Any]) -> None:
@@ -104,6 +113,8 @@ def read_json(path: Path) -> dict[str, Any]:
     try:
         content = json.loads(path.read_bytes())
         version = int(content.pop("format_version"))
+    except PermissionError:  # the file may well be whole
+        raise
     except (OSError, ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
         raise UserError(
             f"{path} is missing, damaged or not written by anuvad-nmt ({error!r}). Check the path, or restore the file."

@@ -2,7 +2,7 @@
 
 import io
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
@@ -48,9 +48,19 @@ class Tokenizer:
     ) -> "Tokenizer":
         """A small corpus may give fewer than `size` pieces. Each of `words` is one; unseen characters are bytes."""
         model = io.BytesIO()
+        stops: list[BaseException] = []
+
+        def watched() -> Iterator[str]:
+            """SentencePiece turns whatever is raised here, Ctrl-C too, into an error of its own."""
+            try:
+                yield from sentences
+            except (KeyboardInterrupt, OSError) as stop:
+                stops.append(stop)
+                raise
+
         try:
             sentencepiece.SentencePieceTrainer.train(
-                sentence_iterator=iter(sentences),
+                sentence_iterator=watched(),
                 model_writer=model,
                 model_type=settings.kind,
                 vocab_size=size,
@@ -67,6 +77,8 @@ class Tokenizer:
                 minloglevel=2,
             )
         except (RuntimeError, ValueError) as error:
+            if stops:
+                raise stops[0] from None
             if needed := re.search(r"required_chars\. \d+ vs (\d+)", str(error)):
                 raise UserError(
                     f"a vocabulary of {size} cannot hold this corpus's characters and the 256 bytes. "

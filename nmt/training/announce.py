@@ -31,7 +31,7 @@ def announce(config: Config, data: Prepared, trainer: Trainer) -> None:
             f"this run uses 1 of {gpus} GPUs. To use all, write "
             f"'accelerate launch --multi_gpu --num_processes {gpus} -m nmt' in place of 'nmt'."
         )
-    if config.schedule.budget and config.schedule.end:
+    if config.schedule.budget and config.schedule.end and not trainer.step:
         log.info(f"The cool-down ends at schedule.end={config.schedule.end}, which schedule.budget does not move")
     if trainer.step:
         log.info(f"Resuming {config.run.dir} from update {trainer.step}")

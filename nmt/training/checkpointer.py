@@ -8,11 +8,12 @@ from typing import Any
 
 from torch import Tensor
 
+from nmt.checkpoints.contents import new_model_folder
 from nmt.checkpoints.folder import TRAINING_STATE, SavedModel
 from nmt.checkpoints.retention import checkpoint_path, prune
 from nmt.checkpoints.shards import read_shards, write_shards
 from nmt.config import CheckpointSettings, parse_duration, parse_size
-from nmt.runtime.storage import new_folder, read_json, write_json, writing
+from nmt.runtime.storage import read_json, write_json, writing
 from nmt.training.distributed import Distributed
 from nmt.training.divergence import require_finite_weights
 from nmt.training.optim.optimizer import Optimizer
@@ -29,7 +30,7 @@ class TrainingState:
     def write(self, folder: Path, shard_size: int) -> None:
         """The folder appears whole, or not at all."""
         size = sum(tensor.nbytes for part in (self.model.weights, self.optimizer) for tensor in part.values())
-        with writing(folder, size), new_folder(folder) as aside:
+        with writing(folder, size), new_model_folder(folder) as aside:
             write_json(aside / f"{TRAINING_STATE}.json", self.trainer)
             write_shards(aside, TRAINING_STATE, self.optimizer, shard_size)
             self.model.write(aside, shard_size)

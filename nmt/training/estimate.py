@@ -43,7 +43,8 @@ def estimate(config: Config) -> Estimate:
     data = inputs.data
     with connect(config, wandb=False) as distributed:
         config = choose_automatic_settings(inputs.config, data, distributed.hardware)
-        trainer = build_trainer(new_model(inputs), inputs.parent, config, data, watcher, distributed)
+        model = new_model(inputs, distributed.hardware)
+        trainer = build_trainer(model, inputs.parent, config, data, watcher, distributed)
         announce(config, data, trainer)
         updates, tokens, seconds = _time_updates(trainer)
         on_gpu = distributed.hardware.device.type == "cuda"

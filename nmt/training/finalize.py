@@ -5,15 +5,17 @@ from pathlib import Path
 from typing import Any
 
 from nmt.checkpoints.average import average
+from nmt.checkpoints.contents import new_model_folder
 from nmt.checkpoints.folder import TRAINING_STATE, SavedModel
-from nmt.checkpoints.info import Scores
+from nmt.checkpoints.info import Scores, read_info
 from nmt.checkpoints.retention import Checkpoint, best, last_scheduled, list_checkpoints, prune
 from nmt.checkpoints.shards import verify_checksums
-from nmt.config import CheckpointSettings, Config, parse_size
+from nmt.config import CheckpointSettings, Config, DecodeSettings, parse_size
+from nmt.runs.folder import read_summary
 from nmt.runs.logs import Translations
 from nmt.runtime.errors import UserError
 from nmt.runtime.logging import log
-from nmt.runtime.storage import new_folder, writing
+from nmt.runtime.storage import writing
 from nmt.training.distributed import Distributed
 from nmt.training.validation import DevResult, Validator
 
@@ -33,6 +35,9 @@ def write_final_model(config: Config, step: int, validator: Validator, distribut
     run, metric = Path(config.run.dir), config.validate.metric
     checkpoints = distributed.on_main(lambda: _whole_checkpoints(run))
     candidates = _candidates(checkpoints, config.checkpoint)
+    if kind := distributed.on_main(lambda: _kind_to_keep(run, step, checkpoints)):
+        candidates = {kind: SavedModel.read(run / "model")}
+    candidates = {kind: _with_decode(model, config.decode) for kind, model in candidates.items()}
     results = {kind: validator.on_dev(model) for kind, model in candidates.items()}
     for kind, result in results.items():
         steps = ", ".join(map(str, candidates[kind].info.steps))
@@ -85,14 +90,28 @@ def _candidates(checkpoints: list[Checkpoint], settings: CheckpointSettings) -> 
     return candidates
 
 
+def _kind_to_keep(run: Path, step: int, checkpoints: list[Checkpoint]) -> str | None:
+    """A final model of this very update is kept if its checkpoints are gone, since it could not be made again."""
+    summary = read_summary(run)
+    if not (summary.get("finished") and summary["step"] == step and (run / "model").is_dir()):
+        return None
+    steps = read_info(run / "model").steps
+    if set(steps) <= {checkpoint.step for checkpoint in checkpoints}:
+        return None
+    return "average" if len(steps) > 1 else "best"
+
+
+def _with_decode(model: SavedModel, decode: DecodeSettings) -> SavedModel:
+    return replace(model, info=replace(model.info, decode=decode))
+
+
 def _tune_length_penalty(
     model: SavedModel, dev: DevResult, validator: Validator, metric: str
 ) -> tuple[SavedModel, DevResult]:
     """The penalty that scores best on dev becomes the model's default. A tie goes to the recipe's."""
     best_model, best_dev = model, dev
     for penalty in sorted(_LENGTH_PENALTIES - {model.info.decode.length_penalty}):
-        decode = replace(model.info.decode, length_penalty=penalty)
-        other = replace(model, info=replace(model.info, decode=decode))
+        other = _with_decode(model, replace(model.info.decode, length_penalty=penalty))
         result = validator.on_dev(other)
         log.info(f"Dev, with a length penalty of {penalty}: {result.scores}")
         if length_penalty_score(result.scores, metric) > length_penalty_score(best_dev.scores, metric):
@@ -105,6 +124,6 @@ def write_model(config: Config, model: SavedModel, scores: dict[str, Scores], tr
     run, settings = Path(config.run.dir), config.checkpoint
     prune(run, settings.keep, settings.keep_best)  # a kill may have cut the last pruning short
     info = replace(model.info, scheduled=False, merit=None, scores=scores)
-    with writing(run / "model"), new_folder(run / "model") as aside:
+    with writing(run / "model"), new_model_folder(run / "model") as aside:
         replace(model, info=info).write(aside, parse_size(settings.shard_size))
     translations.write(run)

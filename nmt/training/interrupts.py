@@ -3,7 +3,7 @@
 import math
 import multiprocessing
 import signal
-import threading
+import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -12,8 +12,10 @@ from pathlib import Path
 import psutil
 
 from nmt.config import parse_duration
-from nmt.runtime.errors import UserError
+from nmt.runtime.errors import UserError, explaining_system_errors
+from nmt.runtime.pipes import keeping_pipes
 from nmt.runtime.process import is_launched
+from nmt.runtime.signals import handling
 
 TIME_LIMIT, SIGNAL = "run.max_time", "signal"
 _EXIT_SECONDS = 3.0  # to close W&B, the interpreter and the launcher
@@ -32,7 +34,7 @@ def command_started() -> float:
 
 
 class InterruptWatcher:
-    """Watches for SIGTERM, Ctrl-C and `run.max_time`. The trainer tells it how long an update and a save take."""
+    """Watches for signals and `run.max_time`. The trainer tells it how long an update and a save take."""
 
     def __init__(self, max_time: str | None, started: float) -> None:
         budget = parse_duration(max_time) if max_time else math.inf
@@ -53,14 +55,11 @@ class InterruptWatcher:
     @contextmanager
     def catching_signals(self) -> Iterator[None]:
         """A signal only sets a flag. A second one changes nothing: a launcher often repeats the terminal's."""
-        in_main_thread = threading.current_thread() is threading.main_thread()
-        numbers = (signal.SIGTERM, signal.SIGINT) if in_main_thread else ()
-        before = [signal.signal(number, lambda *_: setattr(self, "signaled", True)) for number in numbers]
-        try:
+        numbers = [signal.SIGTERM, signal.SIGINT]
+        if signal.getsignal(signal.SIGHUP) == signal.SIG_DFL:  # losing the terminal would kill the process
+            numbers.append(signal.SIGHUP)
+        with handling(numbers, lambda *_: setattr(self, "signaled", True)):
             yield
-        finally:
-            for number, handler in zip(numbers, before, strict=True):
-                signal.signal(number, handler)
 
     def within_time(self, work: Callable[[], Path]) -> Path:
         """Do work that cannot watch the clock, such as training a tokenizer, in a process that can be killed."""
@@ -68,20 +67,24 @@ class InterruptWatcher:
         outcomes = context.SimpleQueue()
 
         def child() -> None:
+            signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the parent too, which ends the child
+            signal.signal(signal.SIGTERM, signal.SIG_DFL)
             try:
-                outcomes.put(work())
+                with explaining_system_errors(), keeping_pipes():
+                    outcomes.put(work())
             except UserError as error:
                 outcomes.put(UserError(str(error)[:4000]))  # short enough for the pipe to hold unread
 
         process = context.Process(target=child)
-        process.start()
-        try:
-            while process.is_alive():
-                self.check()
-                process.join(0.05)
-        finally:
-            process.kill()
-            process.join()
+        with handling([signal.SIGTERM], lambda number, _: sys.exit(128 + number)):  # so that `finally` runs
+            process.start()
+            try:
+                while process.is_alive():
+                    self.check()
+                    process.join(0.05)
+            finally:
+                process.kill()
+                process.join()
         if outcomes.empty():
             raise UserError(
                 f"preparing the data ended with code {process.exitcode}. If no cause is shown above, memory ran out."

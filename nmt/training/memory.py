@@ -1,17 +1,30 @@
-"""How many tokens a micro-batch may hold."""
+"""What fits in memory: the model, and how many tokens in a micro-batch."""
 
 from collections.abc import Callable
 
+import psutil
 import torch
 
 from nmt.data.batch import Batch
+from nmt.runtime.errors import UserError
 
+_BYTES_A_PARAMETER = 16  # its weight, its gradient and Adam's two moments
 _PROBE_TOKENS = 4096  # also the micro-batch on a CPU, where a larger one is no faster
 
 
-def is_out_of_memory(error: Exception) -> bool:
-    """Whether the error says that memory ran out, on a GPU or on the host."""
-    return isinstance(error, torch.OutOfMemoryError | MemoryError) or "can't allocate memory" in str(error)
+def require_memory(model: torch.nn.Module, device: torch.device) -> None:
+    """Refuse a model that cannot be trained in this memory. A host would not say so, but kill the process."""
+    parameters = sum(parameter.numel() for parameter in model.parameters())
+    needed = _BYTES_A_PARAMETER * parameters
+    if device.type == "cuda":
+        _free, available = torch.cuda.mem_get_info(device)
+    else:
+        available = psutil.virtual_memory().total + psutil.swap_memory().total
+    if needed > available:
+        raise UserError(
+            f"a model of {parameters:,} parameters needs {needed / 2**30:,.1f} GiB of memory to train, and there are "
+            f"{available / 2**30:,.1f}. Lower model.width, model.feed_forward or the numbers of layers."
+        )
 
 
 def tokens_that_fit(forward_and_backward: Callable[[Batch], object], width: int, device: torch.device) -> int:

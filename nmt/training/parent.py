@@ -5,11 +5,12 @@ from pathlib import Path
 import torch
 
 from nmt.checkpoints.folder import SavedModel
-from nmt.checkpoints.retention import find_model
 from nmt.config import LAYER_SETTINGS, Config
 from nmt.model.transformer import Transformer
+from nmt.runs.weights import choose_model
 from nmt.runtime.errors import UserError
-from nmt.runtime.logging import log
+from nmt.runtime.logging import is_main_process, log
+from nmt.text.languages import base_code
 from nmt.text.tokenizer import Tokenizer, Tokenizers
 
 
@@ -20,11 +21,25 @@ def read_parent(config: Config) -> SavedModel | None:
         return None
     setting = "run.init_from" if run.init_from else "run.transfer_from"
     keys = (*LAYER_SETTINGS, "tie") if run.init_from else LAYER_SETTINGS
-    parent = SavedModel.read(find_model(Path(path)))
+    parent = SavedModel.read(choose_model(Path(path)))
     sides = [(key, getattr(parent.info.model, key), getattr(config.model, key)) for key in keys]
     if unlike := [f"model.{key}={theirs}, not {ours}" for key, theirs, ours in sides if theirs != ours]:
         raise UserError(f"{setting}={path} has another shape: {'; '.join(unlike)}. Give this run the same values.")
+    if run.init_from and is_main_process():
+        _warn_of_other_languages(config, parent)
     return parent
+
+
+def _warn_of_other_languages(config: Config, parent: SavedModel) -> None:
+    info = parent.info
+    known = {base_code(code) for code in (info.target_lang, *info.tags.values())}
+    source, target = config.data.direction
+    if base_code(source) != base_code(info.source_lang) or base_code(target) not in known:
+        log.warning(
+            f"run.init_from={config.run.init_from} translates {info.source_lang} to {info.target_lang}, and this run "
+            f"{source} to {target}. Its tokenizers are kept, and may cut the other language into many small pieces. "
+            "run.transfer_from would train new ones."
+        )
 
 
 @torch.no_grad()

@@ -1,20 +1,25 @@
 """Resuming: finding the stored run, checking that this is the same run, and choosing the checkpoint to go on from."""
 
 import itertools
+import json
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from nmt.checkpoints.contents import is_model_file
+from nmt.checkpoints.folder import TRAINING_STATE
 from nmt.checkpoints.retention import checkpoint_folders
 from nmt.checkpoints.shards import verify_checksums
 from nmt.config import Config
-from nmt.runs.folder import RUN_FILE, RunRecord, read_record
+from nmt.runs.folder import CONFIG_FILE, RUN_FILE, SUMMARY_FILE, RunRecord, read_record, stored_record
 from nmt.runs.logs import METRICS_FILE, SAMPLES_FILE
 from nmt.runtime.errors import UserError
 from nmt.runtime.logging import log
-from nmt.runtime.storage import new_folder, writing
+from nmt.runtime.storage import new_file, new_folder, read_json, writing
+from nmt.text.tokenizer import Tokenizers
 from nmt.training.checkpointer import TrainingState
+from nmt.training.metrics import Seconds
 from nmt.training.trainer import Trainer
 
 # Every other setting is fixed by a run's first checkpoint. A name that ends with a dot stands for its whole section.
@@ -23,18 +28,35 @@ MAY_CHANGE = (
     *("data.train", "data.dev", "data.test", "data.cache_dir", "data.on_device"),  # the text itself is compared
     *("train.max_updates", "train.max_epochs", "train.micro_tokens", "train.precision"),
     *("train.step", "train.cuda_graphs", "train.compile", "train.half_exchange"),
-    *("schedule.peak", "schedule.budget", "validate.every", "validate.patience", "checkpoint.", "log."),
+    *("schedule.peak", "schedule.end", "schedule.budget", "validate.every", "validate.patience", "validate.sample"),
+    *("checkpoint.", "decode.", "log."),
 )
-# With these values, a run chooses the setting by itself, once.
-_AUTOMATIC = {"train.sampler": "auto", "schedule.end": None}
 
 
 @dataclass(frozen=True)
 class StoredRun:
-    """A run with a checkpoint."""
+    """A run with a checkpoint or a final model."""
 
     folder: Path
     record: RunRecord
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """What it last ran with. A setting that it does not know has its default."""
+        return Config().flat() | self.record.settings
+
+    def tokenizers(self, source_bos: bool) -> Tokenizers:
+        """The tokenizers that it was trained with."""
+        return Tokenizers.load(self._newest_checkpoint() or self.folder / "model", source_bos)
+
+    def progress(self) -> tuple[int, Seconds]:
+        """The update that it would go on from, and the time that it has taken."""
+        checkpoint = self._newest_checkpoint()
+        state = read_json(checkpoint / f"{TRAINING_STATE}.json" if checkpoint else self.folder / SUMMARY_FILE)
+        return state["step"], Seconds(**state["seconds"])
+
+    def _newest_checkpoint(self) -> Path | None:
+        return newest_whole_checkpoint(self.folder) if checkpoint_folders(self.folder) else None
 
 
 def find_stored_run(config: Config) -> StoredRun | None:
@@ -45,27 +67,42 @@ def find_stored_run(config: Config) -> StoredRun | None:
     if not config.run.resume_from:
         return None
     folder = Path(config.run.resume_from)
-    if not (folder / RUN_FILE).is_file() or not (record := read_record(folder)):
+    if not (folder / RUN_FILE).is_file() or not checkpoint_folders(folder):
         raise UserError(f"run.resume_from={folder} is not a run with a checkpoint. Give the folder with {RUN_FILE}.")
-    return StoredRun(folder, record)
+    return StoredRun(folder, stored_record(folder))
 
 
 def resumed_config(config: Config, record: RunRecord) -> Config:
     """The settings, with what the run chose by itself filled in. Refuses any change that is not allowed."""
     stored = Config().flat() | record.settings
-    given = config.flat()
-    config = config.updated({key: stored[key] for key, automatic in _AUTOMATIC.items() if given[key] == automatic})
-    changes = [
-        _describe_change(key, stored[key], value)
-        for key, value in config.flat().items()
-        if value != stored[key] and not _may_change(key)
-    ]
-    if changes:
+    if config.train.sampler == "auto":
+        config = config.updated({"train.sampler": stored["train.sampler"]})
+    if stored["schedule.end"]:  # schedule_end.py may then move it
+        config = config.updated({"schedule.end": stored["schedule.end"]})
+    refused = [change for key, change in changed_settings(config, record).items() if not _may_change(key)]
+    if refused:
         raise UserError(
-            f"{config.run.dir} holds a run with other settings: {'; '.join(changes)}. "
-            f"To continue it, give {Path(config.run.dir, 'config.yaml')} as the recipe. Or choose another run.dir."
+            f"{config.run.dir} holds a run with other settings: {'; '.join(refused)}. "
+            f"To continue it, give {Path(config.run.dir, CONFIG_FILE)} as the recipe. Or choose another run.dir."
         )
     return config
+
+
+def changed_settings(config: Config, record: RunRecord) -> dict[str, str]:
+    """Each setting that differs from the stored one, with a sentence that says how."""
+    stored = Config().flat() | record.settings
+    given = json.loads(json.dumps(config.flat()))  # as run.json would hold them
+    return {key: _describe_change(key, stored[key], value) for key, value in given.items() if value != stored[key]}
+
+
+def announce_changes(config: Config, record: RunRecord) -> None:
+    """Tell the user of each setting that is not what the run last went by."""
+    changes = changed_settings(config, record)
+    for change in changes.values():
+        log.info(f"Changed: {change}")
+    rescored = any(key == "validate.sample" or key.startswith("decode.") for key in changes)
+    if rescored and config.validate.metric != "loss":
+        log.info("Earlier dev scores were found in another way, and still count for patience and the best checkpoint")
 
 
 def require_same_data(config: Config, record: RunRecord, digest: str) -> None:
@@ -88,6 +125,11 @@ def checkpoint_to_resume(config: Config, stored: StoredRun | None, data_digest: 
     record = read_record(folder)
     if not record:
         return None
+    if not checkpoint_folders(folder):
+        raise UserError(
+            f"{folder} has a model but no checkpoint to continue from. "
+            f"To train that model further, give run.init_from={folder} and another run.dir."
+        )
     resumed_config(config, record)  # again: another run may have come and gone while the data was prepared
     require_same_data(config, record, data_digest)
     checkpoint = newest_whole_checkpoint(folder)
@@ -119,14 +161,16 @@ def copy_run(source: Path, folder: Path) -> None:
     with writing(folder):
         for name in (RUN_FILE, METRICS_FILE, SAMPLES_FILE):
             if (source / name).exists():
-                shutil.copyfile(source / name, folder / name)
+                with new_file(folder / name) as copy:
+                    copy.buffer.write((source / name).read_bytes())
         if (folder / "checkpoints").exists():
             (folder / "checkpoints").rmdir()
         with new_folder(folder / "checkpoints") as aside:
             for checkpoint in checkpoint_folders(source):
                 (aside / checkpoint.name).mkdir()
                 for file in checkpoint.iterdir():  # not copytree, which would copy the lack of permission to write
-                    shutil.copyfile(file, aside / checkpoint.name / file.name)
+                    if is_model_file(file):
+                        shutil.copyfile(file, aside / checkpoint.name / file.name)
 
 
 def _set_aside_after(run: Path, whole: Path) -> None:

@@ -8,11 +8,13 @@ from pathlib import Path
 from typing import Any
 
 from nmt.config import Config
-from nmt.runtime.errors import UserError
+from nmt.runtime.errors import UserError, explaining_system_errors
 from nmt.runtime.logging import log, showing_messages
+from nmt.runtime.pipes import keeping_pipes
 from nmt.runtime.process import restoring_torch, use_threads, without_cudnn_attention
 from nmt.training.distributed import Distributed
 from nmt.training.finalize import write_final_model
+from nmt.training.finished import stored_result
 from nmt.training.hardware import find_hardware
 from nmt.training.interrupts import Interrupted, InterruptWatcher
 from nmt.training.setup import RunInputs, open_trainer, read_inputs
@@ -24,13 +26,15 @@ _TRAINING = threading.Lock()
 
 def train(config: Config) -> Path:
     """Train, or continue the run in `run.dir`, and return that folder. `run.max_time` counts from this call."""
+    if not isinstance(config, Config):
+        raise UserError(f"nmt.train takes settings, not {config!r:.80}. Write nmt.train(nmt.load_config(recipe)).")
     train_since(config, time.monotonic())
     return Path(config.run.dir)
 
 
 def train_since(config: Config, started: float) -> dict[str, Any]:
     """Train, with `run.max_time` counted from `started`. Returns the final scores, or nothing if it stopped short."""
-    with _only_run_in_process(), showing_messages():
+    with _only_run_in_process(), showing_messages(), explaining_system_errors(), keeping_pipes():
         watcher = InterruptWatcher(config.run.max_time, started)
         try:
             inputs = read_inputs(config, watcher)
@@ -39,7 +43,8 @@ def train_since(config: Config, started: float) -> dict[str, Any]:
         with connect(config, wandb=bool(wandb_modes(config.log.wandb))) as distributed:
             (any_late,) = distributed.any(inputs is None)
             if inputs and not any_late:
-                return _train_to_the_end(inputs, watcher, distributed)
+                result = distributed.on_main(lambda: _result_if_finished(inputs))
+                return result or _train_to_the_end(inputs, watcher, distributed)
             if distributed.rank == 0:
                 log.warning(
                     "run.max_time ran out before the data was ready. Allow more time, or run nmt prepare first."
@@ -54,6 +59,18 @@ def connect(config: Config, wandb: bool) -> Iterator[Distributed]:
     with restoring_torch(hardware.device), without_cudnn_attention(), Distributed(hardware, wandb) as distributed:
         use_threads(config.run.threads)
         yield distributed
+
+
+def _result_if_finished(inputs: RunInputs) -> dict[str, Any] | None:
+    folder = Path(inputs.config.run.dir)
+    if not inputs.stored or inputs.stored.folder != folder:
+        return None
+    if result := stored_result(inputs.config, inputs.stored, inputs.data):
+        log.info(
+            f"{folder} finished at update {result['step']}, by {result['stopped_by']}, and is left as it is. "
+            "To train it further, raise that setting."
+        )
+    return result
 
 
 def _train_to_the_end(inputs: RunInputs, watcher: InterruptWatcher, distributed: Distributed) -> dict[str, Any]:

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
-from nmt.checkpoints.folder import SavedModel
+from nmt.checkpoints.folder import SavedModel, skeleton
 from nmt.checkpoints.info import ModelInfo
 from nmt.config import Config, corpus_specs
 from nmt.corpus.corpus import credit
@@ -13,7 +13,7 @@ from nmt.data.loader import TrainLoader, make_sampler
 from nmt.data.prepare import Prepared, fill_cache, open_prepared, prepare
 from nmt.model.cpu_kernels import use_cpu_kernels
 from nmt.model.transformer import Transformer
-from nmt.runs.folder import lock, require_space
+from nmt.runs.folder import RUN_NAMES, lock, require_space
 from nmt.runtime.errors import UserError
 from nmt.text.tokenizer import Tokenizers
 from nmt.training import resume
@@ -24,12 +24,14 @@ from nmt.training.early_stopping import EarlyStopping
 from nmt.training.hardware import Hardware
 from nmt.training.interrupts import InterruptWatcher
 from nmt.training.limits import RunLimits
+from nmt.training.memory import require_memory
 from nmt.training.metrics import TrainingMetrics
 from nmt.training.optim.flat_parameters import FlatParameters
 from nmt.training.optim.lr_scheduler import make_scheduler
 from nmt.training.optim.optimizer import Optimizer
 from nmt.training.parent import inherit, read_parent
 from nmt.training.progress_bar import ProgressBar
+from nmt.training.schedule_end import announce_end, first_end, later_end
 from nmt.training.time_budget import TimeBudget
 from nmt.training.tracking import Tracker
 from nmt.training.trainer import Trainer
@@ -55,12 +57,14 @@ def read_inputs(config: Config, watcher: InterruptWatcher) -> RunInputs:
 
     Each rank does this before the ranks connect, so that a long preparation cannot make a collective time out.
     """
+    asked = config
     stored = resume.find_stored_run(config)
+    _refuse_corpora_in_run(config)
     parent = None if stored else read_parent(config)
     tokenizers = None  # new ones are trained
     if stored:
         config = resume.resumed_config(config, stored.record)
-        tokenizers = Tokenizers.load(resume.newest_whole_checkpoint(stored.folder), config.tokenizer.source_bos)
+        tokenizers = stored.tokenizers(config.tokenizer.source_bos)
     elif parent and config.run.init_from:
         tokenizers = Tokenizers(parent.tokenizers.source, parent.tokenizers.target, config.tokenizer.source_bos)
 
@@ -70,6 +74,9 @@ def read_inputs(config: Config, watcher: InterruptWatcher) -> RunInputs:
         data = prepare(config, tokenizers)
     if stored:
         resume.require_same_data(config, stored.record, data.digest)
+        if config.schedule.kind == "linear" and stored.settings["schedule.end"]:
+            config = _with_later_end(config, asked, stored, data)
+        resume.announce_changes(config, stored.record)
     return RunInputs(config, data, stored, parent)
 
 
@@ -87,7 +94,8 @@ def open_trainer(inputs: RunInputs, watcher: InterruptWatcher, distributed: Dist
         if checkpoint := distributed.on_main(take_folder):
             trainer = _resumed_trainer(checkpoint, config, data, watcher, distributed)
         else:
-            trainer = build_trainer(new_model(inputs), inputs.parent, config, data, watcher, distributed)
+            model = new_model(inputs, distributed.hardware)
+            trainer = build_trainer(model, inputs.parent, config, data, watcher, distributed)
         parameters = trainer.optimizer.weights.count
         watcher.save_seconds = _CHECKPOINT_BYTES * parameters / _SLOW_DISK
         distributed.on_main(lambda: require_space(config, parameters))
@@ -105,16 +113,14 @@ def choose_automatic_settings(config: Config, data: Prepared, hardware: Hardware
         config = config.updated({"train.sampler": "packed" if packed else "bucketed"})
     sampler = make_sampler(config, data.train)
     if schedule.kind == "linear" and not (schedule.end or schedule.budget):
-        end = train.max_epochs * len(sampler.plan(0)) if train.max_epochs else train.max_updates
-        if not end or end <= schedule.warmup:
-            raise UserError(f"the run ends at update {end}, within schedule.warmup={schedule.warmup}. Shorten that.")
-        config = replace(config, schedule=replace(schedule, end=end))
+        config = config.updated({"schedule.end": first_end(config, len(sampler.plan(0)))})
     return config
 
 
-def new_model(inputs: RunInputs) -> Transformer:
+def new_model(inputs: RunInputs, hardware: Hardware) -> Transformer:
     """A model with random weights, and over them whatever its parent can give."""
     config, tokenizers = inputs.config, inputs.data.tokenizers
+    require_memory(skeleton(config.model, tokenizers), hardware.device)
     model = Transformer(config.model, tokenizers.source.size, tokenizers.target.size).initialize(config.run.seed)
     if inputs.parent:
         inherit(model, tokenizers, inputs.parent)
@@ -164,6 +170,22 @@ def make_optimizer(model: Transformer, config: Config, distributed: Distributed)
         use_cpu_kernels(model)
     grad_scaler = distributed.accelerator.scaler
     return Optimizer(FlatParameters(model), config.optimizer, config.train.clip_norm, grad_scaler, hardware.dtype)
+
+
+def _refuse_corpora_in_run(config: Config) -> None:
+    own_paths = {Path(config.run.dir).resolve() / name for name in RUN_NAMES}
+    for role in ("train", "dev", "test"):
+        for corpus in corpus_specs(getattr(config.data, role)):
+            if Path(corpus.path).resolve() in own_paths:
+                raise UserError(f"data.{role}={corpus.path} is a file that the run writes. Move it, or rename it.")
+
+
+def _with_later_end(config: Config, asked: Config, stored: resume.StoredRun, data: Prepared) -> Config:
+    step, seconds = stored.progress()
+    updates_an_epoch = len(make_sampler(config, data.train).plan(0))
+    config = config.updated({"schedule.end": later_end(asked, stored.settings, updates_an_epoch, step, seconds)})
+    announce_end(config, asked, stored.settings, step)
+    return config
 
 
 def _resumed_trainer(

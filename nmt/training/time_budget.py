@@ -56,7 +56,7 @@ class TimeBudget:
         self.seconds_to_half_warmup = state.get("seconds_to_half_warmup", 0)
 
 
-def end_within_budget(warmup: int, seconds_left: float, seconds_an_update: float) -> int:
-    """The update at which the time will run out, if `seconds_left` remain after the warm-up."""
+def end_within_budget(step: int, seconds_left: float, seconds_an_update: float) -> int:
+    """The update at which the time will run out, if `seconds_left` remain after update `step`."""
     updates_left = int(seconds_left * (1 - _RESERVE) / seconds_an_update)
-    return warmup + max(1, updates_left)
+    return step + max(1, updates_left)

@@ -17,12 +17,12 @@ from nmt.model.loss import LossSums
 from nmt.model.transformer import Transformer
 from nmt.runtime.arithmetic import ceil_div
 from nmt.runtime.devices import seed_device
-from nmt.runtime.errors import UserError
+from nmt.runtime.errors import UserError, is_out_of_memory
 from nmt.runtime.logging import log
 from nmt.runtime.process import release_free_memory
 from nmt.training.cuda_graph import CudaGraph
 from nmt.training.distributed import Distributed
-from nmt.training.memory import is_out_of_memory, tokens_that_fit
+from nmt.training.memory import tokens_that_fit
 from nmt.training.optim.optimizer import Optimizer
 from nmt.training.step import FastStep, PlainStep
 from nmt.training.step_check import find_fault

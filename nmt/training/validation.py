@@ -33,6 +33,7 @@ class DevResult:
     accuracy: float
     scores: Scores
     sentences: list[Sentence]
+    dev_size: int  # more than the sentences, if they are a sample
 
     def row(self) -> dict[str, float]:
         """The result, by the names that it has in the log."""
@@ -53,7 +54,10 @@ class DevResult:
         return -self.loss if metric == "loss" else self.row()[f"dev/{metric}"]
 
     def __str__(self) -> str:
-        return f"loss {self.loss:.3f}, accuracy {self.accuracy:.1%}, {self.scores}"
+        text = f"loss {self.loss:.3f}, accuracy {self.accuracy:.1%}, {self.scores}"
+        if len(self.sentences) < self.dev_size:
+            return f"{text} on a sample of {len(self.sentences):,} of {self.dev_size:,} sentences"
+        return text
 
 
 class Validator:
@@ -84,7 +88,7 @@ class Validator:
         if not means.unsmoothed.isfinite():
             raise UserError(f"the dev loss is not finite. {DIVERGED}")
         scores, translated = self._translate(engine, sample(self._data.dev_pairs, sentences))
-        return DevResult(means.unsmoothed.item(), means.correct.item(), scores, translated)
+        return DevResult(means.unsmoothed.item(), means.correct.item(), scores, translated, len(self._data.dev_pairs))
 
     def on_test(self, model: SavedModel) -> tuple[Scores, list[Sentence]] | None:
         """The scores and translations of the test set, if there is one."""

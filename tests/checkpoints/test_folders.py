@@ -75,18 +75,24 @@ def test_a_run_stands_for_its_model_else_its_best_else_its_newest(tmp_path):
     assert save(saved, tmp_path / "model") == find_model(tmp_path)
 
 
-@pytest.mark.parametrize("route", ["relative", "absolute", "link"])
+@pytest.mark.parametrize("route", ["relative", "absolute"])
 def test_a_shards_name_cannot_lead_out_of_the_folder(route, tmp_path):
     folder, shard = save(random_saved(), tmp_path / "m"), "model-00001-of-00001.safetensors"
     outside = (folder / shard).rename(tmp_path / "outside")
-    if route == "link":
-        (folder / shard).symlink_to(outside)
     index, name = folder / "model.safetensors.index.json", {"relative": "../outside", "absolute": str(outside)}
-    index.write_text(index.read_text().replace(shard, name.get(route, shard)))
+    index.write_text(index.read_text().replace(shard, name[route]))
     (folder / "checksums.json").unlink()
     write_checksums(folder)
     with pytest.raises(UserError, match="lies outside it"):
         SavedModel.read(folder)
+
+
+def test_a_folder_of_links_opens_as_in_the_hugging_face_cache(tmp_path):
+    saved = random_saved()
+    (tmp_path / "snapshot").mkdir()
+    for number, file in enumerate(sorted(save(saved, tmp_path / "blobs").iterdir())):
+        (tmp_path / "snapshot" / file.name).symlink_to(f"../blobs/{file.rename(file.with_name(str(number))).name}")
+    torch.testing.assert_close(SavedModel.read(tmp_path / "snapshot").weights, dict(saved.weights))
 
 
 def test_a_later_format_asks_for_an_upgrade(tmp_path):

@@ -1,8 +1,12 @@
+import json
+import shutil
+
 import pytest
 from runs import contents, write_parallel
 from tables import PAIRS
 
-from nmt import load_config
+from nmt import Translator, UserError, load_config, train
+from nmt.checkpoints.shards import write_checksums
 
 
 @pytest.mark.parametrize(
@@ -85,3 +89,31 @@ def test_a_folder_that_is_not_a_model_is_refused(content, nmt, tmp_path):
         (tmp_path / "config.json").write_text(content)
     outcome = nmt("export", tmp_path, "--format", "ctranslate2", "-o", tmp_path / "out", expect=2)
     assert str(tmp_path) in outcome.err
+
+
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [
+        ({"heads": 5}, "multiple of model.heads=5"),
+        ({"feed_forward": 48}, "expand.weight should be (48, 32)"),
+        ({"width": 8192, "feed_forward": 65536, "encoder_layers": 128}, "embedding should be"),  # 600 GB of weights
+    ],
+)
+def test_a_strangers_config_is_checked_before_any_weight_is_made(change, words, nmt, trained, corpus, tmp_path):
+    model = shutil.copytree(trained, tmp_path / "model")
+    info = json.loads((model / "config.json").read_bytes())
+    (model / "config.json").write_text(json.dumps(info | {"model": info["model"] | change}))
+    (model / "checksums.json").unlink()
+    write_checksums(model)
+    assert words in nmt("translate", model, "-i", corpus / "dev.en", expect=2).err
+
+
+@pytest.mark.parametrize("line", [None, float("nan"), b"bytes", "\udce9"], ids=repr)
+def test_a_line_that_is_not_text_is_named(line, trained):
+    with pytest.raises(UserError, match=r"lines\[1\] is .*not text"):
+        Translator.load(trained).translate(["The boy.", line])
+
+
+def test_train_is_told_that_it_takes_settings_and_not_a_recipes_name():
+    with pytest.raises(UserError, match="load_config"):
+        train("demo")

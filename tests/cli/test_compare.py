@@ -7,10 +7,15 @@ from sacrebleu.metrics import BLEU, CHRF
 from sacrebleu.significance import PairedTest
 
 from nmt.corpus.demo import demo_corpus
+from nmt.evaluation.scores import count_matches
 from nmt.evaluation.significance import compare, intervals
 
 PAIRS = demo_corpus()["test"][:200]
 REFERENCES = [target for _, target in PAIRS]
+
+
+def counted(translations):
+    return count_matches(zip(translations, REFERENCES, strict=False), "intl")
 
 
 def spoilt(share, seed):
@@ -24,7 +29,7 @@ def test_intervals_and_verdicts_agree_with_sacrebleus_own_test(share):
     first, second = spoilt(0.2, 1), spoilt(share, 2)
     metrics = {"bleu": BLEU(tokenize="intl"), "chrf": CHRF(word_order=2)}
     theirs = PairedTest([("a", first), ("b", second)], metrics, [REFERENCES], test_type="bs", n_samples=1000)()[1]
-    own, spread = compare(first, second, REFERENCES, "intl"), intervals(second, REFERENCES, "intl")
+    own, spread = compare(counted(first), counted(second)), intervals(counted(second))
     for key, (before, after) in (("bleu", theirs["BLEU"]), ("chrf", theirs["chrF2++"])):
         assert (own[key].first, own[key].second) == pytest.approx((before.score, after.score))
         assert spread[key] == pytest.approx((after.mean - after.ci, after.mean + after.ci), abs=0.5)
@@ -34,9 +39,7 @@ def test_intervals_and_verdicts_agree_with_sacrebleus_own_test(share):
 
 @pytest.mark.slow
 def test_systems_of_equal_quality_are_seldom_told_apart():
-    found = [
-        compare(spoilt(0.2, n)[:50], spoilt(0.2, -n - 99)[:50], REFERENCES[:50], "none")["bleu"].p for n in range(30)
-    ]
+    found = [compare(counted(spoilt(0.2, n)[:50]), counted(spoilt(0.2, -n - 99)[:50]))["bleu"].p for n in range(30)]
     assert sum(p < 0.05 for p in found) <= 4 and 0.3 < sum(found) / 30 < 0.7
 
 

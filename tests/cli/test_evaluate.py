@@ -4,6 +4,7 @@ import sys
 
 import pytest
 from runs import STORED_RUN, column, write_parallel
+from sacrebleu.metrics import BLEU, CHRF
 
 from nmt.corpus.demo import demo_corpus
 from nmt.evaluation.scores import score
@@ -26,6 +27,14 @@ def test_training_evaluate_and_the_sacrebleu_command_agree(nmt, tiny, tmp_path):
     for name, theirs in zip(("bleu", "chrf"), json.loads(subprocess.check_output(command)), strict=True):
         assert 20 < theirs["score"] < 99 and own["signatures"][name] == theirs["signature"]
         assert [own[name], *column(run, f"dev/{name}")] == pytest.approx([theirs["score"]] * 2, abs=1e-5)
+
+
+def test_scores_counted_in_groups_equal_sacrebleus_on_the_whole():
+    references = [normalize(target) for _, target in demo_corpus()["train"][:1200]]
+    translations = [line.replace(" है", "") for line in references]
+    found = score(translations, references, "intl")
+    assert found.bleu == BLEU(tokenize="intl").corpus_score(translations, [references]).score
+    assert found.chrf == CHRF(word_order=2).corpus_score(translations, [references]).score
 
 
 def test_the_danda_is_punctuation():

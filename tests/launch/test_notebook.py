@@ -79,7 +79,8 @@ def test_the_default_recipe_fits_the_hours_and_no_later_failure_raises(inputs, t
     working = tmp_path / "working"
     places = {"INPUT": str(inputs), "WORKING": str(working)}
     output = run_notebook(SETTINGS=tiny()[1:], HOURS=2, TRAIN_WITHOUT_GPU=True, **places)
-    assert output.count("ZeroDivisionError") == 2 and "working/run from update 4" in output  # tried once more
+    assert "ZeroDivisionError" in output and output.count("Training failed") == 2  # it was tried once more
+    assert "working/run from update 4" in output
     assert "above: Training, Averaging, Scoring, The report\n" in output and "attach this output" in output
     assert steps(working / "run") == [4]
     budget = json.loads((working / "run/run.json").read_bytes())["settings"]["schedule.budget"]

@@ -53,7 +53,15 @@ def test_the_sum_of_sacrebleus_statistics_gives_its_corpus_score(name):
     assert compat.score_of_statistics(metric, total) == metric.corpus_score(found, [wanted]).score > 0
 
 
-@pytest.mark.slow
+@pytest.mark.parametrize("tokenize", ["intl", "13a", "char", "zh"])
+def test_sacrebleus_tokenizers_can_be_made_to_forget(tokenize):
+    bleu = metrics(tokenize)["bleu"]
+    bleu.tokenizer("a line")
+    assert bleu.tokenizer.__call__.cache_info().currsize
+    compat.forget_tokenized_lines(bleu)
+    assert not bleu.tokenizer.__call__.cache_info().currsize
+
+
 def test_a_data_sets_fingerprint_follows_its_content():
     from datasets import Dataset
 

@@ -6,16 +6,22 @@ import fault_drill
 import faults
 import pytest
 from ranks import Ranks
-from runs import assert_identical, assert_same_updates, column, contents, steps, train_on, wait_until, write_parallel
+from runs import (
+    assert_identical,
+    assert_same_updates,
+    column,
+    contents,
+    steps,
+    summary,
+    train_on,
+    wait_until,
+    write_parallel,
+)
 
 from nmt.config import ValidateSettings
 from nmt.corpus.demo import demo_corpus
 from nmt.training.early_stopping import EarlyStopping, Validation
 from nmt.training.resume import copy_run
-
-
-def summary(run):
-    return json.loads((run / "summary.json").read_bytes())
 
 
 @pytest.mark.parametrize("processes", [1, 2])

@@ -59,7 +59,8 @@ def test_a_new_run_takes_the_newest_edition_unless_its_parent_has_an_earlier_sha
     assert load_config("en_hi", own(name="new")).model.norm == "pre"
     assert load_config("en_ne", own(f"run.transfer_from={tmp_path / 'new'}")).model.norm == "pre"
     nmt("train", "en_hi", *own(f"run.init_from={tmp_path / 'old'}", "train.max_updates=1"))
-    shutil.rmtree(tmp_path / "old/checkpoints")
+    for weights in ("checkpoints", "model"):
+        shutil.rmtree(tmp_path / "old" / weights)
     assert load_config("en_hi", own(name="old")).model.norm == "pre"
 
 

@@ -12,6 +12,7 @@ from models import random_saved, save
 from nmt import Translator, UserError
 from nmt.corpus.demo import demo_corpus
 from nmt.decoding.beam_search import BeamSearch
+from nmt.translation.engine import Engine
 from nmt.translation.warnings import faults
 
 SENTENCES = [source for source, _ in demo_corpus()["test"][:5]]
@@ -93,7 +94,7 @@ def test_after_a_hundred_flagged_lines_the_rest_are_counted(translate):
 def test_an_output_appears_only_when_complete_and_is_never_the_input(translate, tmp_path, monkeypatch):
     monkeypatch.setattr("nmt.cli.translate.LINES_AT_ONCE", 500)
     (tmp_path / "out").write_text("earlier")
-    outcome = translate(b"The boy.\n" * 1500 + b"\xff\n", "-o", tmp_path / "out")
+    outcome = translate(b"The boy.\n" * 1500 + b"\xff\n", "-o", tmp_path / "out", expect=2)
     assert "line 1501" in outcome.err and (tmp_path / "out").read_text() == "earlier"
     assert sorted(os.listdir(tmp_path)) == ["in", "out"]
     (tmp_path / "link").symlink_to(tmp_path / "in")
@@ -150,3 +151,10 @@ def test_batches_spread_over_threads_keep_their_order(translate):
 def test_one_string_is_not_taken_for_a_list_of_letters(trained):
     with pytest.raises(UserError, match="list of lines"):
         Translator.load(trained).translate("The boy.")
+
+
+def test_long_lines_are_read_fewer_at_a_time(translate, monkeypatch):
+    sizes = []
+    monkeypatch.setattr(Engine, "translate", lambda engine, lines, options: sizes.append(len(lines)) or [])
+    translate(("x" * 10_000 + "\n") * 120)
+    assert sizes == [50, 50, 20]

@@ -17,6 +17,7 @@ from nmt.corpus.readers.table import ROLE_NAMES
 from nmt.corpus.readers.tmx import read_tmx
 from nmt.runtime.errors import UserError
 from nmt.runtime.files import COMPRESSED, File, open_zip
+from nmt.runtime.pipes import is_file_or_pipe, is_pipe, rereadable
 from nmt.text.languages import words_of
 
 _TEXT_READERS = {
@@ -68,14 +69,15 @@ def _open(name: str, data: DataSettings, role: str) -> Corpus:
             )
         case ".parquet" if not inner:
             return Corpus(name, "row", lambda say: read_parquet(file, data, say), lambda: _digest(file))
-    if path.is_file() and File(path).plain_name.suffix.lower() in _TEXT_READERS:
+    kind = File(path).plain_name.suffix.lower()
+    if (is_file_or_pipe(path) and kind in _TEXT_READERS) or (is_pipe(path) and not kind):
         return _text(File(path), data)
     raise _not_found(name, data, role)
 
 
 def _beside(prefix: str, language: str) -> File | None:
     paths = (Path(f"{prefix}.{language}{text}{packing}") for text in ("", ".txt") for packing in ("", *COMPRESSED))
-    return next((File(path) for path in paths if path.is_file()), None)
+    return next((File(path) for path in paths if is_file_or_pipe(path)), None)
 
 
 def _digest(path: Path, *choices: str | None) -> str:
@@ -87,11 +89,15 @@ def _parallel(name: str, source: File, target: File, data: DataSettings) -> Corp
         for number, pair in enumerate(read_parallel(source, target, data.encoding), 1):
             yield number, *pair
 
-    return Corpus(name, "line", entries, lambda: " ".join(_digest(side.path, side.member) for side in (source, target)))
+    def digest() -> str:
+        rereadable(source.path, target.path)
+        return " ".join(_digest(side.path, side.member) for side in (source, target))
+
+    return Corpus(name, "line", entries, digest)
 
 
 def _text(file: File, data: DataSettings) -> Corpus:
-    kind = file.plain_name.suffix.lower()
+    kind = file.plain_name.suffix.lower() or ".txt"  # a shell's pipe has no suffix
     read = _TEXT_READERS[kind]
     return Corpus(str(file), "line", lambda say: read(file, data, say), lambda: _digest(file.path, file.member, kind))
 
@@ -137,7 +143,7 @@ def _demo(data: DataSettings, role: str) -> Corpus:
 
 def _not_found(name: str, data: DataSettings, role: str) -> UserError:
     missing = next(language for language in data.languages if not _beside(name, language))
-    if Path(name).is_file():
+    if is_file_or_pipe(Path(name)):
         fault = f"{name} is not in a format that can be read"
     elif Path(name).is_dir():
         fault = f"the folder {name} has no {role}.{data.source_lang} and {role}.{data.target_lang}"

@@ -8,10 +8,12 @@ from nmt.corpus.corpus import Pair
 from nmt.runtime.errors import UserError
 from nmt.runtime.files import File
 from nmt.runtime.lines import read_lines
+from nmt.runtime.pipes import rereadable
 
 
 def read_parallel(source: File | Path, target: File | Path, encoding: str | None = None) -> Iterator[Pair]:
     """One file may have more blank lines at its end, but no more text."""
+    rereadable(*(side.path if isinstance(side, File) else side for side in (source, target)))
     counts, surplus = [0, 0], False
     for left, right in zip_longest(read_lines(source, encoding), read_lines(target, encoding)):
         counts[0] += left is not None
