@@ -1,4 +1,4 @@
-"""A run from start to end: prepare, connect the ranks, train, and write the final model. Start reading here."""
+"""A run from start to end: prepare, connect the ranks, train, and write the final model."""
 
 import threading
 import time

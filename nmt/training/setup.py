@@ -144,7 +144,7 @@ def build_trainer(
     saved_model = SavedModel(_model_info(config, ancestor), data.tokenizers, weights)
     tracker = Tracker(config, data, distributed)
     return Trainer(
-        model=saved_model,
+        saved_model=saved_model,
         loader=loader,
         updater=Updater(model, optimizer, loader, config, distributed, limits.last_update),
         optimizer=optimizer,

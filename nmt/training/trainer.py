@@ -26,7 +26,7 @@ from nmt.training.validation import DevResult, Validator
 class Trainer:
     """Calls the parts of a run in order. Each part owns its settings and its state; setup.py builds them."""
 
-    model: SavedModel  # its weights are views of those being trained, or of their moving average
+    saved_model: SavedModel  # its weights are views of those being trained, or of their moving average
     loader: TrainLoader
     updater: Updater
     optimizer: Optimizer
@@ -145,7 +145,7 @@ class Trainer:
 
     def _validate(self, train_loss: float) -> DevResult:
         began = time.monotonic()
-        dev = self.validator.validate(self.model)
+        dev = self.validator.validate(self.saved_model)
         self.early_stopping.record(self.step, dev, train_loss)
         self.metrics.seconds.validation += time.monotonic() - began
         return dev

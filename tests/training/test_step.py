@@ -18,6 +18,7 @@ from nmt.runtime.devices import require_kernels
 from nmt.runtime.errors import UserError
 from nmt.training import hardware
 from nmt.training.hardware import cpu_precision, gpu_precision
+from nmt.training.optim.flat_parameters import FlatParameters
 from nmt.training.optim.lr_scheduler import make_scheduler
 from nmt.training.updater import Updater
 
@@ -133,3 +134,10 @@ def test_a_cpu_run_gives_back_the_holes_in_its_heap(tiny, tmp_path):
     train_on(1, tiny("train.max_updates=51"), tmp_path, partial(faults.hole_in_the_heap, 2**29))
     memory = column(tmp_path / "run", "train/memory_gib")
     assert memory[48] - memory[50] > 0.4
+
+
+def test_a_parameter_of_any_shape_joins_the_flat_ones():
+    model = torch.nn.Sequential(torch.nn.Linear(3, 4), torch.nn.Conv1d(4, 5, 3))
+    weights = FlatParameters(model)
+    weights.values.fill_(7)
+    assert all((parameter == 7).all() for parameter in model.parameters()) and weights.matrix_size == 12

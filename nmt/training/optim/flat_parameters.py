@@ -18,7 +18,8 @@ _ROW = 1024  # the flat tensors are padded to whole rows of this length, for `gr
 class FlatParameters:
     """Moves a model's parameters into `values`, and leaves views in their place.
 
-    The order is: the embedding tables; the layers' matrices, with those of one shape together; biases and norms.
+    The order is: the embedding tables; the layers' matrices, with those of one shape together; biases, norms and
+    whatever else there is.
     """
 
     def __init__(self, model: nn.Module) -> None:
@@ -26,8 +27,8 @@ class FlatParameters:
         layers = {name: parameter for name, parameter in model.named_parameters() if name not in tables}
         by_shape = sorted(layers.items(), key=lambda item: item[1].shape)
         matrices = {name: parameter for name, parameter in by_shape if parameter.dim() == 2}
-        vectors = {name: parameter for name, parameter in by_shape if parameter.dim() < 2}
-        parameters = tables | matrices | vectors
+        others = {name: parameter for name, parameter in by_shape if parameter.dim() != 2}
+        parameters = tables | matrices | others
 
         self.shapes = {name: parameter.shape for name, parameter in parameters.items()}
         self._stack_counts = Counter(matrix.shape for matrix in matrices.values())
