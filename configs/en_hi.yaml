@@ -11,6 +11,10 @@ tokenizer:
   kind: bpe
   shared: true
   vocab_size: 16000
+augment:
+  placeholders: 0.2
+  unpunctuated: 0.2
+  typos: 0.1
 model:
   width: 256
   heads: 4

@@ -11,6 +11,10 @@ tokenizer:
   vocab_size: 8000
   target_vocab_size: 8000
   coverage: 1.0
+augment:
+  placeholders: 0.2
+  unpunctuated: 0.2
+  typos: 0.1
 model:
   width: 256
   heads: 4

@@ -5,6 +5,10 @@ tokenizer:
   target_vocab_size: 4000
 data:
   max_length: 126
+augment:
+  placeholders: 0.2
+  unpunctuated: 0.2
+  typos: 0.1
 model:
   width: 192
   heads: 4

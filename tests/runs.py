@@ -22,6 +22,7 @@ TINY = (
     *("schedule.warmup=10", "log.every=1", "log.wandb=off", "checkpoint.every=4", "decode.beam=1"),
     *("decode.max_length=8", "data.max_length=62", "run.threads=1"),
 )
+AUGMENTED = "augment.placeholders=0.3", "augment.unpunctuated=0.2", "augment.typos=0.1", "tokenizer.dropout=0.1"
 METHODS = "optimizer.kind=muon", "optimizer.moving_average=0.9", "train.rdrop=2.5"
 
 

@@ -20,9 +20,9 @@ from nmt.runtime.lines import read_lines
 
 
 @contextmanager
-def serving(model: Path) -> Iterator[str]:
+def serving(model: Path, *options: object) -> Iterator[str]:
     """The address of a server on a free port."""
-    command = [sys.executable, "-m", "nmt", "serve", str(model), "--port", "0"]
+    command = [sys.executable, "-m", "nmt", "serve", str(model), "--port", "0", *map(str, options)]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
         try:
             yield next(found[0] for line in process.stderr or [] if (found := re.search(r"http://[\d.:]+", line)))

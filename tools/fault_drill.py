@@ -27,6 +27,7 @@ SETTINGS = (
     *("model.encoder_layers=1", "model.decoder_layers=1", "train.update_tokens=512", "train.max_updates=60"),
     *("log.every=3", "log.wandb=off", "validate.every=20", "validate.sample=20", "decode.beam=1", "data.test=null"),
     *("checkpoint.every=4", "checkpoint.keep=3", "checkpoint.shard_size=100KB", "run.threads=1"),
+    *("augment.placeholders=0.3", "augment.unpunctuated=0.2", "augment.typos=0.1", "tokenizer.dropout=0.1"),
 )
 # A write lasts milliseconds, so a timer alone would seldom hit one. For these phases a rank kills itself at a random
 # one of its file operations there. Each has the function that marks it, and a range of operations.

@@ -45,7 +45,7 @@ class SavedModel:
 
     def write(self, folder: Path, shard_size: int) -> None:
         """Fill a new folder. The checksums cover whatever else it already holds."""
-        write_json(folder / INFO_FILE, asdict(self.info))
+        write_json(folder / INFO_FILE, asdict(self.info), version=2 if self.tokenizers.have_placeholders else 1)
         self.tokenizers.save(folder)
         write_shards(folder, "model", self.weights, shard_size)
         write_checksums(folder)

@@ -34,7 +34,7 @@ class ModelInfo:
     source_lang: str
     target_lang: str
     source_bos: bool
-    max_source_length: Length  # the longest source seen in training; longer ones are cut into parts
+    max_source_length: Length  # the longest source that it knows well; longer ones are cut into parts
     steps: tuple[int, ...] = ()  # the update that these weights are from or, for an average, the updates
     scheduled: bool = False  # saved because checkpoint.every came round
     merit: float | None = None  # the run's dev metric, signed so that higher is better

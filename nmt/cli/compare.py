@@ -44,7 +44,8 @@ def run(options: Namespace) -> None:
         if not system.is_dir():
             return read_parallel(system, options.reference)
         pairs = read_parallel(options.source, options.reference)
-        return translated(open_engine(system), pairs, decoding_from(options))
+        engine = open_engine(system)
+        return translated(engine, pairs, decoding_from(options, engine))
 
     first, second = (count_matches(islice(output_of(system), lines), tokenize) for system in systems)
     results, signatures = compare(first, second), first.scores().signatures

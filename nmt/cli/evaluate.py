@@ -34,7 +34,7 @@ def run(options: Namespace) -> None:
         log.info(f"Scoring a sample of {len(chosen):,} of {lines:,} lines")
     engine = open_engine(*options.models)
     tokenize = options.tokenize or engine.info.decode.bleu_tokenize
-    matches = count_matches(translated(engine, pairs, decoding_from(options)), tokenize)
+    matches = count_matches(translated(engine, pairs, decoding_from(options, engine)), tokenize)
     scores = asdict(matches.scores()) | {"intervals": intervals(matches)}
     if options.json:
         print(as_json(scores))

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, TypeVar, get_args
 from nmt.config import BleuTokenizer, Config
 
 if TYPE_CHECKING:
-    from nmt.translation.engine import Options
+    from nmt.translation.engine import Engine, Options
 
 Number = TypeVar("Number", int, float)
 MODEL_HELP = "a model folder, a checkpoint or a run's folder"
@@ -72,11 +72,23 @@ def add_tag(parser: ArgumentParser) -> None:
     parser.add_argument("--tag", metavar="NAME", help="for a model trained with tags: the one to put on each line")
 
 
-def decoding_from(options: Namespace) -> "Options":
+def add_glossary(parser: ArgumentParser) -> None:
+    """Declare --glossary."""
+    parser.add_argument(
+        "--glossary", dest="glossary_table", type=path, metavar="TABLE", help="terms, and the translations to use"
+    )
+
+
+def decoding_from(options: Namespace, engine: "Engine") -> "Options":
     """Whichever of the engine's options the command has and was given."""
     from nmt.translation.engine import Options
+    from nmt.translation.glossaries import read_glossary
 
     given = {field.name: getattr(options, field.name, None) for field in fields(Options)}
+    if table := getattr(options, "glossary_table", None):
+        given["glossary"] = read_glossary(
+            table, engine, engine.info.tags.get(options.tag or "", engine.info.target_lang)
+        )
     return Options(**{name: value for name, value in given.items() if value is not None})
 
 

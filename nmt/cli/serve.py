@@ -3,12 +3,13 @@
 from argparse import ArgumentParser, Namespace
 
 from nmt.cli.inputs import open_engine, require_extra
-from nmt.cli.options import add_models, between
+from nmt.cli.options import add_glossary, add_models, between
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     """Declare the command's options."""
     add_models(parser)
+    add_glossary(parser)
     parser.add_argument("--host", default="127.0.0.1", metavar="H", help="default: 127.0.0.1, this machine alone")
     parser.add_argument("--port", type=between(0, 65535), default=5000, metavar="N", help="default: 5000")
 
@@ -18,6 +19,9 @@ def run(options: Namespace) -> None:
     require_extra("serve", "fastapi", "uvicorn", "python_multipart")
 
     from nmt.serving.server import listen, serve
+    from nmt.translation.glossaries import read_glossaries
 
     with listen(options.host, options.port) as socket:
-        serve(open_engine(*options.models), socket)
+        engine = open_engine(*options.models)
+        glossaries = read_glossaries(options.glossary_table, engine) if options.glossary_table else {}
+        serve(engine, socket, glossaries)

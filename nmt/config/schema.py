@@ -80,6 +80,9 @@ class DataSettings:
     )
     drop_untranslated: bool = setting(True, "Remove pairs with the same text on both sides.")
     drop_wrong_script: bool = setting(True, "Remove pairs with a side in another script.")
+    cleaning: Annotated[int, Ge(1), Le(2)] = setting(
+        2, "The edition of the rules for normalizing and cleaning. A run keeps the one that it began with."
+    )
     cache_dir: str | None = setting(None, "Where prepared data is kept.")
     on_device: bool = setting(False, "Hold the whole encoded corpus on the GPU, and build batches there.")
 
@@ -123,6 +126,22 @@ class TokenizerSettings:
     model: str | None = setting(None, "Your own SentencePiece model, shared or for the source.")
     target_model: str | None = setting(None, "Your own SentencePiece model for the target.")
     source_bos: bool = setting(False, "Put a start token before each source.")
+    dropout: Share = setting(0.0, "Subword dropout: the chance, anew in each epoch, that a piece is split in two.")
+
+
+@dataclass(frozen=True)
+class AugmentSettings:
+    """Changes to the training pairs, drawn anew for each epoch, that prepare a model for real text."""
+
+    placeholders: Share = setting(
+        0.0,
+        "The share of pairs that get placeholders for words, or inserted ones. Above 0, most numbers get one too, and "
+        "the model can then keep protected spans and use a glossary.",
+    )
+    unpunctuated: Share = setting(0.0, "The share of pairs that lose their final punctuation, on both sides.")
+    typos: Share = setting(
+        0.0, "The share of sources that are given a typo, in a word drawn at random if it is long enough."
+    )
 
 
 @dataclass(frozen=True)
@@ -289,6 +308,7 @@ class Config:
     run: RunSettings = field(default_factory=RunSettings)
     data: DataSettings = field(default_factory=DataSettings)
     tokenizer: TokenizerSettings = field(default_factory=TokenizerSettings)
+    augment: AugmentSettings = field(default_factory=AugmentSettings)
     model: ModelSettings = field(default_factory=ModelSettings)
     train: TrainSettings = field(default_factory=TrainSettings)
     optimizer: OptimizerSettings = field(default_factory=OptimizerSettings)
@@ -297,6 +317,11 @@ class Config:
     checkpoint: CheckpointSettings = field(default_factory=CheckpointSettings)
     decode: DecodeSettings = field(default_factory=DecodeSettings)
     log: LogSettings = field(default_factory=LogSettings)
+
+    @property
+    def is_augmented(self) -> bool:
+        """Whether each epoch has text of its own."""
+        return bool(self.tokenizer.dropout) or self.augment != AugmentSettings()
 
     def flat(self) -> dict[str, Any]:
         """The settings by their dotted names."""

@@ -33,7 +33,7 @@ parameters, trained with anuvad-nmt. The weights are in {precision}.
 ## Use
 
 The model knows single sentences of up to {longest} pieces, normalized as below. Given a paragraph, it may drop
-sentences.{tags}
+sentences. Nothing here protects numbers, addresses or markup, as `nmt translate` does.{tags}
 
 ```python
 import unicodedata

@@ -62,7 +62,7 @@ def write(saved: SavedModel, folder: Path) -> None:
         num_beams=decode.beam,
         length_penalty=decode.length_penalty if decode.beam > 1 else None,
         max_new_tokens=decode.max_length,
-        suppress_tokens=target.never_generated,
+        suppress_tokens=target.never_generated + target.placeholders,
     )
     transformers.logging.disable_progress_bar()
     model.save_pretrained(folder)

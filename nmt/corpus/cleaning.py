@@ -61,7 +61,7 @@ class Cleaner:
     def _whole(self, corpus: Corpus) -> Iterator[Numbered]:
         report, lines, source_lengths, target_lengths = self.report, array("q"), array("i"), array("i")
         for line, raw_source, raw_target in corpus.entries(report.notes.append):
-            source, target = normalize(raw_source), normalize(raw_target or "")
+            source, target = (normalize(text, self.data.cleaning) for text in (raw_source, raw_target or ""))
             report.read += 1
             lines.append(line)
             source_lengths.append(len(source))
@@ -129,7 +129,11 @@ def held_out_pairs(data: DataSettings, role: str) -> list[Pair]:
     pairs: list[Pair] = []
     for corpus in open_corpora(data, role):
         entries = corpus.entries(log.info)
-        normalized = [(normalize(source), normalize(target)) for _, source, target in entries if target is not None]
+        normalized = [
+            (normalize(source, data.cleaning), normalize(target, data.cleaning))
+            for _, source, target in entries
+            if target is not None
+        ]
         if not any(source and target for source, target in normalized):
             raise _empty(corpus.name)
         pairs += [(with_tag(corpus.tag, source), target) for source, target in normalized]

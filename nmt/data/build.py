@@ -12,6 +12,7 @@ from nmt.config import MAX_POSITIONS, Config
 from nmt.corpus.cleaning import Cleaner
 from nmt.corpus.corpus import Corpus, Pair, digest_files
 from nmt.corpus.report import EXAMPLES, Report, SideFigures
+from nmt.data.links import LINKS_FILE, find_links
 from nmt.data.store import TokenStore, write_store
 from nmt.runtime.errors import UserError
 from nmt.runtime.logging import log
@@ -77,6 +78,9 @@ def build(
     store = TokenStore.open(folder / "train")
     report.sides = list(_describe(store, sample, tokenizers, data.direction))
     report.warnings += _vocabulary_warnings(store, tokenizers, given, config)
+    if config.augment.placeholders and tokenizers.have_placeholders:
+        log.info("Linking words for placeholders")
+        np.save(folder / LINKS_FILE, find_links(store, tokenizers))
 
     digest = digest_files([text, folder / "dev.tsv"])
     text.unlink()
@@ -113,13 +117,16 @@ def _vocabulary_warnings(store: TokenStore, tokenizers: Tokenizers, given: Given
 
 def _complete_tokenizers(given: Given, text: Path, sampled: np.ndarray, config: Config) -> Tokenizers:
     settings, markers = config.tokenizer, [marker(tag) for tag in config.data.tags if tag]
+    placeholders = bool(config.augment.placeholders)
 
     def make(sides: slice, size: int) -> Tokenizer:
         if supplied := given[sides.start]:
             return supplied
         log.info(f"Training a {settings.kind} tokenizer of up to {size:,} pieces")
         pairs = compress(read_pairs(text), sampled)
-        return Tokenizer.train(chain.from_iterable(pair[sides] for pair in pairs), size, settings, markers)
+        return Tokenizer.train(
+            chain.from_iterable(pair[sides] for pair in pairs), size, settings, markers, placeholders
+        )
 
     if settings.shared:
         source = target = make(slice(0, 2), settings.vocab_size)

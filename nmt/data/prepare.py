@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
+import numpy as np
 from filelock import FileLock
 
 from nmt.config import Config, corpus_specs
@@ -14,12 +15,14 @@ from nmt.corpus.corpus import Corpus, Pair
 from nmt.corpus.readers.locate import open_corpora
 from nmt.corpus.report import REPORT_FILE, Report, read_report
 from nmt.data.build import Given, build, read_pairs
+from nmt.data.links import LINKS_FILE
 from nmt.data.store import TokenStore
 from nmt.runtime.errors import UserError
-from nmt.runtime.storage import FORMAT_VERSION, new_folder, read_json, remove_leftovers, write_json
+from nmt.runtime.storage import new_folder, read_json, remove_leftovers, write_json
 from nmt.text.tokenizer import Tokenizer, Tokenizers
 
-_PLACES = ("train", "dev", "test", "cache_dir", "on_device")  # where data lies does not shape it
+# Where data lies does not shape it, and the rest enter the key in other ways or act after preparation.
+_NOT_SHAPING = ("train", "dev", "test", "cache_dir", "on_device", "model", "target_model", "cleaning", "dropout")
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,7 @@ class Prepared:
     dev: TokenStore
     dev_pairs: list[Pair]
     test_pairs: list[Pair]
+    links: np.ndarray | None  # for placeholders
 
 
 def prepare(config: Config, tokenizers: Tokenizers | None = None) -> Prepared:
@@ -66,13 +70,12 @@ def fill_cache(config: Config, tokenizers: Tokenizers | None = None) -> Path:
 
 def _key(text: object, config: Config, given: Given) -> str:
     """A digest of the text, and of the settings and tokenizers that shape it."""
-    shaping = (
-        FORMAT_VERSION,
-        text,
-        {key: value for key, value in asdict(config.data).items() if key not in _PLACES},
-        {key: value for key, value in asdict(config.tokenizer).items() if not key.endswith("model")},
-    )
-    protos = [tokenizer and hashlib.sha256(tokenizer.proto).hexdigest() for tokenizer in given]
+    data = {key: value for key, value in asdict(config.data).items() if key not in _NOT_SHAPING}
+    tokenizer = {key: value for key, value in asdict(config.tokenizer).items() if key not in _NOT_SHAPING}
+    shaping: tuple[object, ...] = (1, text, data, tokenizer)
+    if config.data.cleaning > 1 or config.augment.placeholders:  # without them, a stored run finds its old folder
+        shaping += (config.data.cleaning, bool(config.augment.placeholders))
+    protos = [one and hashlib.sha256(one.proto).hexdigest() for one in given]
     return hashlib.sha256(repr((shaping, protos)).encode()).hexdigest()[:20]
 
 
@@ -126,11 +129,12 @@ def open_prepared(folder: Path, config: Config) -> Prepared:
         TokenStore.open(folder / "dev"),
         list(read_pairs(folder / "dev.tsv")),
         list(read_pairs(folder / "test.tsv")),
+        np.load(folder / LINKS_FILE, mmap_mode="r") if (folder / LINKS_FILE).exists() else None,
     )
 
 
 def _sizes(folder: Path) -> list[int]:
-    patterns = ("*.model", "*.tsv", "*/*.tokens", "*/*.lengths")
+    patterns = ("*.model", "*.tsv", "*/*.tokens", "*/*.lengths", LINKS_FILE)
     return [path.stat().st_size for pattern in patterns for path in sorted(folder.glob(pattern))]
 
 

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from nmt.corpus.corpus import Pair
+from nmt.data.ragged import Ragged
 from nmt.runtime.lines import in_groups
 from nmt.text.tokenizer import Tokenizers
 
@@ -45,11 +46,24 @@ class TokenStore:
         """The same store, on a device."""
         return TokenStore(self.source.to(device), self.target.to(device), self.corpora)
 
+    def ragged(self, first: int, end: int) -> tuple[Ragged, Ragged]:
+        """The sources and the targets of a range of pairs, as they are stored."""
+        sides = []
+        for side, unread in ((self.source, 0), (self.target, 1)):
+            lengths, start = side.lengths[first:end].numpy() + unread, int(side.starts[first])
+            sides.append(Ragged(side.tokens.numpy()[start : start + lengths.sum()], lengths))
+        return sides[0], sides[1]
+
     @classmethod
     def open(cls, folder: Path, corpora: Iterable[int] = ()) -> "TokenStore":
         """Map a store's files into memory, without reading them."""
         # Copy-on-write needs no permission to write, and gives torch the writable array that it asks for.
         arrays = [torch.from_numpy(np.memmap(folder / name, "<i4", mode="c")) for name in _FILES]
+        return cls.of(arrays, corpora)
+
+    @classmethod
+    def of(cls, arrays: list[Tensor], corpora: Iterable[int]) -> "TokenStore":
+        """From the source's tokens and lengths, and the target's."""
         source, source_lengths, target, target_lengths = arrays
         # A target is stored with its start and end tokens; the decoder reads all but the last.
         return cls(

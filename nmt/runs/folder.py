@@ -37,6 +37,11 @@ class RunRecord:
     data_digest: str
     settings: dict[str, Any]
 
+    @property
+    def all_settings(self) -> dict[str, Any]:
+        """With the settings that came after the run began, at the values that mean what it did then."""
+        return Config().flat() | {"data.cleaning": 1} | self.settings
+
 
 def read_record(folder: Path) -> RunRecord | None:
     """The record of a run that has something to lose: one that stopped before its first checkpoint starts afresh."""
@@ -111,7 +116,8 @@ def write_record(config: Config, data_digest: str) -> str:
     folder = Path(config.run.dir)
     run_id = stored_record(folder).id if (folder / RUN_FILE).exists() else uuid.uuid4().hex[:12]
     with writing(folder):
-        write_json(folder / RUN_FILE, asdict(RunRecord(run_id, data_digest, config.flat())))
+        version = 2 if config.is_augmented else 1
+        write_json(folder / RUN_FILE, asdict(RunRecord(run_id, data_digest, config.flat())), version)
         with new_file(folder / CONFIG_FILE) as file:
             print(PATHS_COMMENT + quote(os.getcwdb()), file=file)
             yaml.safe_dump(asdict(config), file, sort_keys=False, allow_unicode=True)

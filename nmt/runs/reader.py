@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from nmt.config import Config
 from nmt.corpus.report import REPORT_FILE, Report, read_report
 from nmt.runs.folder import RUN_FILE, SUMMARY_FILE, stored_record
 from nmt.runs.logs import SAMPLES_FILE, Translations, read_metrics, read_rows, read_translations
@@ -52,7 +51,7 @@ def read_runs(folders: list[Path]) -> list[Run]:
 def _read(folder: Path, name: str) -> Run:
     if not (folder / RUN_FILE).is_file():
         raise UserError(f"{folder} is not a run. Give the folder that holds {RUN_FILE}, such as runs/demo.")
-    settings, metrics = Config().flat() | stored_record(folder).settings, read_metrics(folder)
+    settings, metrics = stored_record(folder).all_settings, read_metrics(folder)
     summary = read_json(folder / SUMMARY_FILE) if (folder / SUMMARY_FILE).exists() else {}
     if metrics and metrics[-1]["step"] > summary.get("step", 0):  # it has been started again since
         summary = {}

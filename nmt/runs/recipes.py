@@ -14,10 +14,9 @@ from nmt.config import LAYER_SETTINGS, Config, CorpusSpec
 from nmt.config.checks import check_together
 from nmt.config.loading import load_editions, parse_overrides
 from nmt.config.recipes import shipped_recipes
-from nmt.runs.folder import CONFIG_FILE, PATHS_COMMENT, RUN_FILE, has_weights
+from nmt.runs.folder import CONFIG_FILE, PATHS_COMMENT, RUN_FILE, has_weights, stored_record
 from nmt.runtime.errors import UserError, explaining_system_errors
 from nmt.runtime.lines import read_lines
-from nmt.runtime.storage import read_json
 
 
 def load_config(config: str | os.PathLike[str] = "demo", overrides: Iterable[str] | Mapping[str, Any] = ()) -> Config:
@@ -30,6 +29,8 @@ def load_config(config: str | os.PathLike[str] = "demo", overrides: Iterable[str
         name, given = os.fspath(config), parse_overrides(overrides)
         run = _run_named(name)
         chosen = _settings_of_run(run, given) if run else _edition_for(load_editions(name, given))
+        if stored := _stored_settings(chosen):  # so that `nmt prepare` makes the data that the run will ask for
+            chosen = chosen.updated({"data.cleaning": stored["data.cleaning"]})
     check_together(chosen)
     return chosen
 
@@ -92,7 +93,7 @@ def _stored_settings(config: Config) -> dict[str, Any]:
     for name in filter(None, (config.run.dir, config.run.resume_from)):
         run = Path(name)
         if (run / RUN_FILE).is_file() and has_weights(run):
-            return Config().flat() | read_json(run / RUN_FILE).get("settings", {})
+            return stored_record(run).all_settings
     return {}
 
 

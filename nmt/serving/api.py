@@ -12,6 +12,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from nmt.serving.batcher import MOST_WAITING, Batcher, Overloaded
+from nmt.text.glossary import Glossary
 from nmt.text.languages import base_code, language_name
 from nmt.translation.engine import Engine, Options, Translation
 
@@ -28,8 +29,8 @@ class Query(BaseModel):
     alternatives: Annotated[int, Ge(0), Le(10)] = 0
 
 
-def make_app(engine: Engine) -> FastAPI:
-    """The page and the API, for one engine."""
+def make_app(engine: Engine, glossaries: dict[str, Glossary] | None = None) -> FastAPI:
+    """The page and the API, for one engine. `glossaries` are by target language."""
     app, batcher, source = FastAPI(openapi_url=None), Batcher(engine), base_code(engine.info.source_lang)
     page = files(__package__).joinpath("page.html").read_text(encoding="utf-8")
     tags: dict[str, str] = {}  # for each target language; no tag is preferred, and then the first in the recipe
@@ -57,7 +58,8 @@ def make_app(engine: Engine) -> FastAPI:
         if len(lines) > MOST_LINES or sum(map(len, lines)) > MOST_CHARACTERS:
             raise HTTPException(413, f"Send at most {MOST_CHARACTERS:,} characters and {MOST_LINES:,} lines at once.")
         try:
-            options = Options(n_best=1 + query.alternatives, tag=tags[base_code(query.target)])
+            target = base_code(query.target)
+            options = Options(n_best=1 + query.alternatives, tag=tags[target], glossary=(glossaries or {}).get(target))
             found = iter(await batcher.translate(lines, options))
         except Overloaded:
             raise HTTPException(429, f"{MOST_WAITING} requests are waiting. Try again.", {"Retry-After": "1"}) from None
@@ -111,5 +113,5 @@ def _answer(lines: list[Translation]) -> dict[str, Any]:
         "\n".join(values[min(n, len(values) - 1)] for values in choices) for n in range(max(map(len, choices)))
     )
     place = "line {}: " if len(lines) > 1 else ""
-    warnings = [place.format(number) + warning for number, line in enumerate(lines, 1) for warning in line.warnings()]
+    warnings = [place.format(number) + warning for number, line in enumerate(lines, 1) for warning in line.warnings]
     return {"translatedText": best, "alternatives": others, "warnings": warnings}

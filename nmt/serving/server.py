@@ -7,6 +7,7 @@ import uvicorn
 from nmt.runtime.errors import UserError
 from nmt.runtime.logging import log
 from nmt.serving.api import make_app
+from nmt.text.glossary import Glossary
 from nmt.translation.engine import Engine
 
 
@@ -22,8 +23,10 @@ def listen(host: str, port: int) -> socket.socket:
     return listener
 
 
-def serve(engine: Engine, listener: socket.socket) -> None:
+def serve(engine: Engine, listener: socket.socket, glossaries: dict[str, Glossary]) -> None:
     """Answer requests until the process is stopped."""
     host, port = listener.getsockname()[:2]
     log.info(f"Serving on http://{f'[{host}]' if ':' in host else host}:{port}; Ctrl-C stops it")
-    uvicorn.Server(uvicorn.Config(make_app(engine), log_level="warning", timeout_graceful_shutdown=5)).run([listener])
+    uvicorn.Server(uvicorn.Config(make_app(engine, glossaries), log_level="warning", timeout_graceful_shutdown=5)).run(
+        [listener]
+    )

@@ -17,6 +17,8 @@ def announce(config: Config, data: Prepared, trainer: Trainer) -> None:
     if distributed.rank == 0:
         for warning in data.report.warnings:
             log.warning(warning)
+        if config.augment.placeholders and not tokenizers.have_placeholders:
+            log.warning("augment.placeholders has no effect, since the given tokenizers have no pieces for them")
     log.info(
         f"Model: {trainer.optimizer.weights.count:,} parameters; "
         f"{tokenizers.source.size:,} source and {tokenizers.target.size:,} target pieces"

@@ -2,6 +2,7 @@
 
 import tempfile
 import time
+from contextlib import closing
 from dataclasses import dataclass
 
 import psutil
@@ -46,7 +47,8 @@ def estimate(config: Config) -> Estimate:
         model = new_model(inputs, distributed.hardware)
         trainer = build_trainer(model, inputs.parent, config, data, watcher, distributed)
         announce(config, data, trainer)
-        updates, tokens, seconds = _time_updates(trainer)
+        with closing(trainer.loader):
+            updates, tokens, seconds = _time_updates(trainer)
         on_gpu = distributed.hardware.device.type == "cuda"
         return Estimate(
             timed_updates=updates,

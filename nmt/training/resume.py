@@ -43,7 +43,7 @@ class StoredRun:
     @property
     def settings(self) -> dict[str, Any]:
         """What it last ran with. A setting that it does not know has its default."""
-        return Config().flat() | self.record.settings
+        return self.record.all_settings
 
     def tokenizers(self, source_bos: bool) -> Tokenizers:
         """The tokenizers that it was trained with."""
@@ -74,7 +74,8 @@ def find_stored_run(config: Config) -> StoredRun | None:
 
 def resumed_config(config: Config, record: RunRecord) -> Config:
     """The settings, with what the run chose by itself filled in. Refuses any change that is not allowed."""
-    stored = Config().flat() | record.settings
+    stored = record.all_settings
+    config = config.updated({"data.cleaning": stored["data.cleaning"]})
     if config.train.sampler == "auto":
         config = config.updated({"train.sampler": stored["train.sampler"]})
     if stored["schedule.end"]:  # schedule_end.py may then move it
@@ -90,7 +91,7 @@ def resumed_config(config: Config, record: RunRecord) -> Config:
 
 def changed_settings(config: Config, record: RunRecord) -> dict[str, str]:
     """Each setting that differs from the stored one, with a sentence that says how."""
-    stored = Config().flat() | record.settings
+    stored = record.all_settings
     given = json.loads(json.dumps(config.flat()))  # as run.json would hold them
     return {key: _describe_change(key, stored[key], value) for key, value in given.items() if value != stored[key]}
 

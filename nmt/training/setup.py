@@ -5,12 +5,16 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+
 from nmt.checkpoints.folder import SavedModel, skeleton
 from nmt.checkpoints.info import ModelInfo
 from nmt.config import Config, corpus_specs
 from nmt.corpus.corpus import credit
+from nmt.data.augment import Augmenter
 from nmt.data.loader import TrainLoader, make_sampler
 from nmt.data.prepare import Prepared, fill_cache, open_prepared, prepare
+from nmt.data.store import TokenStore
 from nmt.model.cpu_kernels import use_cpu_kernels
 from nmt.model.transformer import Transformer
 from nmt.runs.folder import RUN_NAMES, lock, require_space
@@ -39,6 +43,7 @@ from nmt.training.updater import Updater
 from nmt.training.validation import Validator
 
 _SLOW_DISK = 100e6  # bytes a second, until a save has been timed
+_SHORTEST_LIMIT = 24  # tokens; a corpus of short phrases should not have every sentence cut
 _CHECKPOINT_BYTES = 12  # for each parameter: its weight and Adam's two moments
 
 
@@ -96,6 +101,7 @@ def open_trainer(inputs: RunInputs, watcher: InterruptWatcher, distributed: Dist
         else:
             model = new_model(inputs, distributed.hardware)
             trainer = build_trainer(model, inputs.parent, config, data, watcher, distributed)
+        stack.callback(trainer.loader.close)
         parameters = trainer.optimizer.weights.count
         watcher.save_seconds = _CHECKPOINT_BYTES * parameters / _SLOW_DISK
         distributed.on_main(lambda: require_space(config, parameters))
@@ -134,14 +140,16 @@ def build_trainer(
     data: Prepared,
     watcher: InterruptWatcher,
     distributed: Distributed,
+    epoch: int = 0,
 ) -> Trainer:
     """Make each part of a run, and write nothing. `ancestor` is the parent or checkpoint that `model` comes from."""
-    loader = TrainLoader(config, data.train, distributed.hardware.device)
+    augmenter = Augmenter(config, data) if config.is_augmented else None
+    loader = TrainLoader(config, data.train, distributed.hardware.device, augmenter, epoch)
     scheduler = make_scheduler(config.schedule, config.model.width)
     limits = RunLimits(config.train, loader, scheduler)
     optimizer = make_optimizer(model, config, distributed)
     weights = optimizer.weights.named(optimizer.model_weights)
-    saved_model = SavedModel(_model_info(config, ancestor), data.tokenizers, weights)
+    saved_model = SavedModel(_model_info(config, data.train, ancestor), data.tokenizers, weights)
     tracker = Tracker(config, data, distributed)
     return Trainer(
         saved_model=saved_model,
@@ -192,18 +200,20 @@ def _resumed_trainer(
     checkpoint: Path, config: Config, data: Prepared, watcher: InterruptWatcher, distributed: Distributed
 ) -> Trainer:
     state = TrainingState.read(checkpoint)
-    trainer = build_trainer(state.model.build(), state.model, config, data, watcher, distributed)
+    epoch = state.trainer["position"]["epoch"]  # so that no earlier one is made in vain
+    trainer = build_trainer(state.model.build(), state.model, config, data, watcher, distributed, epoch)
     resume.restore(trainer, state)
     return trainer
 
 
-def _model_info(config: Config, ancestor: SavedModel | None) -> ModelInfo:
-    """A model owes credit to its ancestor's corpora, too."""
-    data = config.data
+def _model_info(config: Config, store: TokenStore, ancestor: SavedModel | None) -> ModelInfo:
+    """A model owes credit to its ancestor's corpora, too, and knows the lengths that its ancestor knew."""
+    data, source_bos = config.data, config.tokenizer.source_bos
     corpora = dict(credit(corpus) for corpus in corpus_specs(data.train))
+    # A few outliers do not teach a length.
+    usual = int(np.percentile(store.source.lengths.numpy(), 99.9)) - 1 - source_bos
+    longest = min(data.max_length, max(usual, _SHORTEST_LIMIT))
     if ancestor:
         corpora = ancestor.info.corpora | corpora
-    source_bos = config.tokenizer.source_bos
-    return ModelInfo(
-        config.model, config.decode, *data.direction, source_bos, data.max_length, tags=data.tags, corpora=corpora
-    )
+        longest = max(longest, ancestor.info.max_source_length)
+    return ModelInfo(config.model, config.decode, *data.direction, source_bos, longest, tags=data.tags, corpora=corpora)

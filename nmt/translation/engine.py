@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from heapq import nlargest
 from itertools import chain
 
 import torch
@@ -13,10 +12,11 @@ from nmt.decoding.sampling import Sampling
 from nmt.model.cpu_kernels import use_cpu_kernels
 from nmt.runtime.devices import map_on_cores
 from nmt.runtime.errors import UserError
-from nmt.text.normalize import normalize
-from nmt.text.tags import split_tag
-from nmt.translation.parts import Part, split_lines
-from nmt.translation.warnings import faults
+from nmt.text.glossary import Glossary
+from nmt.text.sentences import sentence_separator
+from nmt.translation.assembly import assemble
+from nmt.translation.parts import Line, prepare_line
+from nmt.translation.warnings import line_warnings
 
 _BATCH_TOKENS = {"cpu": 1024, "cuda": 16384}
 
@@ -32,6 +32,7 @@ class Options:
     sampling: int | None = None  # draw each piece from this many, and do not search
     seed: int = 1
     tag: str = ""
+    glossary: Glossary | None = None
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,7 @@ class Candidate:
     """One translation of a line."""
 
     text: str
-    score: float  # the mean of its sentences' scores
+    score: float  # the mean of its sentences' scores; 0 for a line that is copied
 
 
 @dataclass(frozen=True)
@@ -48,8 +49,7 @@ class Translation:
 
     source: str  # normalized, and without its tag
     candidates: list[Candidate]  # best first, all different; none for an empty line
-    cut: bool  # a sentence was too long for the model, and was translated in parts
-    unfinished: bool  # a sentence ran to the length limit
+    warnings: list[str]  # what may be wrong with the best, in words for the user
 
     @property
     def text(self) -> str:
@@ -60,14 +60,6 @@ class Translation:
     def score(self) -> float | None:
         """The best candidate's score."""
         return self.candidates[0].score if self.candidates else None
-
-    def warnings(self) -> list[str]:
-        """What may be wrong with the translation, in words for the user."""
-        return [
-            *(["a long sentence was translated in parts"] if self.cut else []),
-            *(["the translation stopped at the length limit"] if self.unfinished else []),
-            *faults(self.source, self.text),
-        ]
 
 
 class Engine:
@@ -87,22 +79,13 @@ class Engine:
         self, lines: Sequence[str], options: Options = Options(), check: Callable[[], None] = lambda: None
     ) -> list[Translation]:
         """A translation for each line, in order. `check` is called often, and may raise to stop the work."""
-        sources = [normalize(line) for line in lines]
-        parts = list(split_lines(sources, options.tag, self.info, self.tokenizers.source))
-        found: list[list[tuple[Part, list[Hypothesis]]]] = [[] for _ in sources]
-        for part, ranked in zip(parts, self.search([part.tokens for part in parts], options, check), strict=True):
-            if not ranked:
-                raise UserError("the model's scores are not finite. Use an earlier checkpoint, or translate on a CPU.")
-            found[part.line].append((part, ranked))
-        return [
-            Translation(
-                split_tag(source, self.info.tags)[1],
-                self._join([ranked for _, ranked in sentences], options.n_best),
-                any(part.cut for part, _ in sentences),
-                any(len(ranked[0].tokens) == self.length_limit(len(part.tokens)) for part, ranked in sentences),
-            )
-            for source, sentences in zip(sources, found, strict=True)
-        ]
+        prepared = [prepare_line(line, options.tag, options.glossary, self.info, self.tokenizers) for line in lines]
+        parts = [part for line in prepared for sentence in line.sentences for part in sentence.parts]
+        found = self.search(parts, options, check)
+        if not all(found):
+            raise UserError("the model's scores are not finite. Use an earlier checkpoint, or translate on a CPU.")
+        in_turn = iter(found)
+        return [self._translation(line, in_turn, options.n_best) for line in prepared]
 
     def length_limit(self, source_tokens: int) -> int:
         """The most tokens that the translation of a source this long may have."""
@@ -133,17 +116,16 @@ class Engine:
         results = dict(zip(chain.from_iterable(batches), chain.from_iterable(found), strict=True))
         return [results[index] for index in range(len(sources))]
 
-    def _join(self, sentences: list[list[Hypothesis]], count: int) -> list[Candidate]:
-        """The `count` best ways to take one translation of each sentence."""
-        best = [("", 0.0)] if sentences else []
-        for ranked in sentences:
-            texts: dict[str, float] = {}
-            for one in ranked:  # different pieces can spell the same text
-                if len(texts) < count:
-                    texts.setdefault(self.tokenizers.target.decode(one.tokens), one.score)
-            longer = ((f"{start} {text}".strip(), total + texts[text]) for start, total in best for text in texts)
-            best = nlargest(count, longer, key=lambda candidate: candidate[1])
-        return [Candidate(text, total / len(sentences)) for text, total in best]
+    def _translation(self, line: Line, found: Iterator[list[Hypothesis]], count: int) -> Translation:
+        if not line.source:
+            return Translation("", [], [])
+        drafts = assemble(line, found, self.tokenizers, sentence_separator(line.target_lang), count)
+        limits = [self.length_limit(len(part)) for sentence in line.sentences for part in sentence.parts]
+        scores: dict[str, float] = {}
+        for draft in drafts:
+            scores.setdefault(draft.text, draft.total_score / max(1, len(limits)))
+        warnings = line_warnings(line, drafts[0], limits, (self.info.source_lang, line.target_lang))
+        return Translation(line.source, [Candidate(text, score) for text, score in scores.items()], warnings)
 
 
 def like_lengths(lengths: list[int], budget: int) -> Iterator[list[int]]:

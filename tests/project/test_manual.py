@@ -21,7 +21,7 @@ from nmt.runs.logs import read_metrics
 from nmt.training.resume import MAY_CHANGE
 
 PAGES = {path.stem: path for path in [ROOT / "README.md", *ROOT.glob("docs/*.md")]}
-ON_USING = "translating", "sharing"
+ON_USING = "translating", "sharing", "real-text"
 
 
 def blocks(page, language):
@@ -94,6 +94,8 @@ def test_every_documented_command_parses_and_its_settings_load(page):
 def test_a_page_on_using_a_model_runs(page, nmt, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     os.mkdir("runs")
+    Path("terms.csv").write_text("Term,Translation\nbook,पुस्तक\n")
+    Path("film.srt").write_text("1\n00:00:01,000 --> 00:00:02,000\nThe boy reads.\n")
     os.symlink(ROOT / "configs", "configs")
     settings = f"run.resume_from={STORED_RUN}", "checkpoint.every=1", "checkpoint.keep=3", "train.max_updates=1502"
     nmt("train", STORED_RUN / "config.yaml", *settings)

@@ -14,6 +14,7 @@ from benchmark_serving import ask_all, serving
 from libretranslatepy import LibreTranslateAPI
 from models import random_saved
 from playwright.sync_api import expect
+from runs import ROOT
 
 from nmt import Translator
 from nmt.corpus.demo import demo_corpus
@@ -50,6 +51,12 @@ def on_a_thread(engine):
 
 def post(url, **query):
     return requests.post(f"{url}/translate", json={"source": "en", "target": "hi", **query})
+
+
+def test_the_server_uses_its_glossary(tmp_path):
+    (tmp_path / "terms.csv").write_text("en,hi\nbook,पुस्तक\n")
+    with serving(ROOT / "tests/stored/format-2", "--glossary", tmp_path / "terms.csv") as address:
+        assert post(address, q=BOY).json()["translatedText"].startswith("लड़का पुस्तक ")
 
 
 def test_a_published_client_translates_on_loopback(url):

@@ -10,7 +10,7 @@ from nmt.runtime.errors import UserError
 from nmt.runtime.lines import stream_lines
 from nmt.text.languages import named_in, script_of
 from nmt.text.normalize import normalize
-from nmt.text.sentences import split_sentences
+from nmt.text.sentences import split_sentences, with_dandas
 
 # SentencePiece reads its own word mark as a space, and no reader lets a NUL through.
 TEXT = st.text(st.characters(exclude_categories=["Cs"], exclude_characters="▁\0"))
@@ -52,6 +52,12 @@ def test_a_bad_byte_is_placed_on_its_line(line):
     [
         ("en", ["Dr. Rao paid $3.50 on Jan. 5.", "Did he?", "Yes!"]),
         ("hi", ["कल डॉ. शर्मा आए।", "क्या तुम आओगे?"]),
+        ("ne", ["वि.सं. २०८० मा वडा नं. ५ मा घर बन्यो।", "ठीक छ।"]),
+        ("hi", ["वह 5 कि.मी. पैदल चला.", "एम. एस. धोनी आए.", "ठीक है."]),
+        (
+            "en",
+            ['"The boy reads.', 'The girl eats."', "(It's late.", "Go [now.", "Yes].)", 'He asked "why?" and left.'],
+        ),
         ("xx", ["One here.", "Two here."]),
     ],
 )
@@ -67,6 +73,15 @@ def test_splitting_loses_nothing(text):
 @pytest.mark.parametrize("label", ["hi", "HIN", "hi-IN", "hin_Deva", "hindiSentence", "Text (Hindi)", "हिंदी", "हिन्दी"])
 def test_a_language_is_known_by_its_codes_and_names(label):
     assert named_in(label, ("en", "hi")) == {"hi"}
+
+
+def test_a_pipe_after_an_indic_word_is_a_danda():
+    assert with_dandas("वह आया | वह गया|| a | b") == "वह आया। वह गया॥ a | b"
+
+
+def test_invisible_characters_go_but_not_for_a_run_that_began_with_them():
+    text = "\u200ebo\xadok\u200b क्\u200dष\u202c"
+    assert normalize(text) == "book क्\u200dष" and normalize(text, edition=1) == text
 
 
 def test_a_code_inside_a_word_names_nothing():

@@ -5,11 +5,12 @@ import json
 import shutil
 
 import pytest
-from runs import ROOT, assert_identical
+from runs import ROOT, assert_identical, write_parallel
 
 from nmt import load_config
 from nmt.config.loading import read_settings
 from nmt.config.recipes import earlier_editions, shipped_recipes
+from nmt.corpus.demo import demo_corpus
 
 # A digest of each edition of each recipe that has been released. Add to it; never change it.
 RELEASED = json.loads((ROOT / "tests/stored/recipes.json").read_bytes())
@@ -62,6 +63,19 @@ def test_a_new_run_takes_the_newest_edition_unless_its_parent_has_an_earlier_sha
     for weights in ("checkpoints", "model"):
         shutil.rmtree(tmp_path / "old" / weights)
     assert load_config("en_hi", own(name="old")).model.norm == "pre"
+
+
+def test_a_run_keeps_the_normalization_that_it_began_with(nmt, tiny, tmp_path):
+    pairs = [(source.replace("bo", "b\xado"), target) for source, target in demo_corpus()["train"][:100]]
+    corpus = f"data.train={write_parallel(tmp_path / 'soft', pairs)}"
+    nmt("train", *tiny(corpus, "data.cleaning=1", name="straight"))
+    nmt("train", *tiny(corpus, "data.cleaning=1", "train.max_updates=4"))
+    record = json.loads((tmp_path / "run/run.json").read_bytes())
+    del record["settings"]["data.cleaning"]  # as a release without that setting stored it
+    (tmp_path / "run/run.json").write_text(json.dumps(record))
+    nmt("train", *tiny(corpus))
+    assert_identical(tmp_path / "run", tmp_path / "straight")
+    assert "\xad" not in nmt("pairs", *tiny(corpus, name="new")).out
 
 
 @pytest.mark.parametrize("setting", ["schedule.kind=noam", "train.max_epochs=null", "schedule.warmup=20000"])

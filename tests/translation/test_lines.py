@@ -69,7 +69,11 @@ def test_a_looping_model_is_bounded_and_flagged(translate, tmp_path):
         ("Walk slowly.", "धीरे धीरे चलो।", []),
         ("It costs 1,00,000 or 25.", "यह २५ या 100000 का है।", []),
         ("No no no no.", "नहीं नहीं नहीं नहीं।", []),
-        ("Room 12 and 7.", "कमरा ७ और 112।", ["the translation lacks the number 12"]),
+        (
+            "Room 12 and 7.",
+            "कमरा ७ और 112।",
+            ["the translation lacks the number 12", "the translation adds the number 112"],
+        ),
         ("Go.", "वह घर गया " * 5, ["the translation repeats itself"]),
     ],
 )

@@ -1,0 +1,140 @@
+"""An epoch's text: the stored pairs with placeholders, noise and subword dropout, drawn anew from the seed."""
+
+from bisect import bisect_left
+from collections.abc import Callable
+
+import numpy as np
+import regex
+import torch
+
+from nmt.config import Config
+from nmt.data.placeholders import PlaceholderNoise
+from nmt.data.prepare import Prepared
+from nmt.data.ragged import Ragged, ranges
+from nmt.data.store import TokenStore
+from nmt.text.tokenizer import Tokenizer
+
+_CHUNK = 20_000  # pairs at a time; it is a part of what an epoch's text depends on
+_SPLIT_ROUNDS = 3
+_NOTHING = np.zeros(0, dtype=np.int64)
+
+
+class Augmenter:
+    """Makes each epoch's pairs. They depend only on the corpus, the settings, the seed and the epoch."""
+
+    def __init__(self, config: Config, data: Prepared) -> None:
+        self._settings = config.augment
+        self._subword_dropout = config.tokenizer.dropout
+        self._seed = config.run.seed
+        self._data = data
+        source, target = data.tokenizers.source, data.tokenizers.target
+        self._longest = len(data.tokenizers.frame_source([])) + config.data.max_length, config.data.max_length + 2
+        self._stops = _final_punctuation(source), _final_punctuation(target)
+        self._halves = (_halves(source), _halves(target)) if self._subword_dropout else None
+        self._placeholders = None
+        if self._settings.placeholders and data.links is not None:
+            self._placeholders = PlaceholderNoise(data.tokenizers, self._settings.placeholders)
+
+    def epoch(self, epoch: int, check: Callable[[], None] = lambda: None) -> TokenStore:
+        """The pairs of an epoch, in their stored order. `check` is called often, and may raise to stop the work."""
+        store = self._data.train
+        columns: list[list[np.ndarray]] = [[], [], [], []]
+        for first in range(0, len(store), _CHUNK):
+            check()
+            source, target = self._chunk(first, np.random.RandomState([self._seed, epoch, first, 1]))
+            for column, array in zip(
+                columns, (source.tokens, source.lengths, target.tokens, target.lengths), strict=True
+            ):
+                column.append(array.astype(np.int32))
+        return TokenStore.of([torch.from_numpy(np.concatenate(column)) for column in columns], store.corpora)
+
+    def _chunk(self, first: int, rng: np.random.RandomState) -> tuple[Ragged, Ragged]:
+        source, target = stored = self._data.train.ragged(first, first + _CHUNK)
+        if self._placeholders:  # first, while the links still fit
+            source, target = self._placeholders(source, target, self._links(first), rng)
+        if self._settings.unpunctuated:
+            source, target = self._without_final_punctuation(source, target, rng)
+        if self._settings.typos:
+            source = with_typos(source, self._data.tokenizers.source, self._settings.typos, rng)
+        if self._halves:
+            source = split_pieces(source, self._halves[0], self._subword_dropout, rng)
+            target = split_pieces(target, self._halves[1], self._subword_dropout, rng)
+        too_long = (source.lengths > self._longest[0]) | (target.lengths > self._longest[1])
+        return source.where(too_long, stored[0]), target.where(too_long, stored[1])
+
+    def _links(self, first: int) -> np.ndarray:
+        links = self._data.links
+        assert links is not None
+        start, end = (bisect_left(links["pair"], pair) for pair in (first, first + _CHUNK))
+        chunk = np.array(links[start:end])
+        chunk["pair"] -= first
+        return chunk
+
+    def _without_final_punctuation(
+        self, source: Ragged, target: Ragged, rng: np.random.RandomState
+    ) -> tuple[Ragged, Ragged]:
+        chosen = rng.random_sample(len(source.lengths)) < self._settings.unpunctuated
+        for side, stops in zip((source, target), self._stops, strict=True):
+            chosen &= stops[side.tokens[side.ends - 2]] & (side.lengths > 3)  # the last is the end token
+        return (
+            source.edited(source.ends[chosen] - 2, _NOTHING, _NOTHING),
+            target.edited(target.ends[chosen] - 2, _NOTHING, _NOTHING),
+        )
+
+
+def _final_punctuation(tokenizer: Tokenizer) -> np.ndarray:
+    """For each piece, whether it is a sign that ends a sentence."""
+    return np.array([bool(regex.fullmatch(r"▁?[\p{Sentence_Terminal}|]", piece)) for piece in tokenizer.pieces()])
+
+
+def with_typos(sentences: Ragged, tokenizer: Tokenizer, share: float, rng: np.random.RandomState) -> Ragged:
+    """In a share of the sentences, one word has a letter dropped, doubled, or swapped with the next."""
+    chosen = (rng.random_sample(len(sentences.lengths)) < share).nonzero()[0]
+    removed: list[int] = []
+    before: list[int] = []
+    inserted: list[int] = []
+    for start, end, draws in zip(
+        sentences.starts[chosen], sentences.ends[chosen], rng.random_sample((len(chosen), 3)), strict=True
+    ):
+        tokens = sentences.tokens[start : end - 1].tolist()
+        bounds = [*(index for index, token in enumerate(tokens) if tokenizer.starts_word(token)), len(tokens)]
+        index = int(draws[0] * (len(bounds) - 1))
+        first, last = bounds[index], bounds[min(index + 1, len(bounds) - 1)]
+        word = tokenizer.decode(tokens[first:last])
+        if misspelt := _misspelt(word, draws[1], draws[2]):
+            pieces = tokenizer.encode_one(misspelt)
+            removed += range(start + first, start + last)
+            before += [start + first] * len(pieces)
+            inserted += pieces
+    return sentences.edited(*(np.array(values, dtype=np.int64) for values in (removed, before, inserted)))
+
+
+def _misspelt(word: str, where: float, how: float) -> str | None:
+    """None for a short word, or one with anything but letters before its last character."""
+    if not regex.fullmatch(r"[\p{L}\p{M}]{4,}\p{P}?", word):
+        return None
+    place = 1 + int(where * (len(word) - 3))
+    head, letter, following, tail = word[:place], word[place], word[place + 1], word[place + 2 :]
+    return head + (following, letter + letter + following, following + letter)[int(how * 3)] + tail
+
+
+def split_pieces(sentences: Ragged, halves: np.ndarray, rate: float, rng: np.random.RandomState) -> Ragged:
+    """Subword dropout (after Provilkov et al., 2020): undo a piece's last merge, and then perhaps its halves' own."""
+    places = np.arange(len(sentences.tokens))
+    for _ in range(_SPLIT_ROUNDS):
+        places = places[(rng.random_sample(len(places)) < rate) & (halves[sentences.tokens[places], 0] >= 0)]
+        sentences = sentences.edited(places, np.repeat(places, 2), halves[sentences.tokens[places]].ravel())
+        places = ranges(places + np.arange(len(places)), np.full(len(places), 2))  # where the halves now are
+    return sentences
+
+
+def _halves(tokenizer: Tokenizer) -> np.ndarray:
+    """For each piece, the two pieces that it was merged from, or -1 twice. A tag or a special piece is never split."""
+    ids = {piece: token for token, piece in enumerate(tokenizer.pieces()) if not regex.fullmatch("▁?<.+>", piece)}
+    halves = np.full((tokenizer.size, 2), -1)
+    for piece, token in ids.items():
+        ways = [(piece[:cut], piece[cut:]) for cut in range(1, len(piece)) if piece[:cut] in ids and piece[cut:] in ids]
+        if ways:  # BPE numbers its pieces in the order of their merges, but puts single characters last
+            left, right = min(ways, key=lambda way: max(ids[half] if len(half) > 1 else 0 for half in way))
+            halves[token] = ids[left], ids[right]
+    return halves

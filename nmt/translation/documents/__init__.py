@@ -1,0 +1,1 @@
+"""Subtitles, gettext catalogs and web pages, in which only the text changes."""

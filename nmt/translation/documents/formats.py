@@ -1,0 +1,81 @@
+"""Which format a file is in, and translating a whole document in it."""
+
+from pathlib import Path
+from typing import IO
+
+from nmt.runtime.errors import UserError
+from nmt.runtime.files import File
+from nmt.runtime.lines import MAX_LINE, decode
+from nmt.runtime.logging import log
+from nmt.translation.documents.inline import Translate
+
+FORMATS = ("text", "srt", "vtt", "po", "html")
+MAX_DOCUMENT = 20_000_000  # characters; a document is held in memory whole
+_BY_SUFFIX = {
+    ".srt": "srt",
+    ".vtt": "vtt",
+    ".po": "po",
+    ".pot": "po",
+    ".html": "html",
+    ".htm": "html",
+    ".xhtml": "html",
+}
+
+_PANDOC = "Go through HTML: pandoc {name} -o page.html, translate page.html, and convert it back with pandoc."
+_COLUMN = "Save the column to translate as a text file, with a cell on each line."
+_CATALOG = "Convert it to a .po catalog, as the Translate Toolkit does, and translate that."
+_SUBTITLES = "Convert it to .srt, as ffmpeg does, and translate that."
+_READ_AS_LINES = {
+    **dict.fromkeys((".md", ".markdown", ".rst", ".tex", ".adoc", ".org", ".rtf"), _PANDOC),
+    **dict.fromkeys((".csv", ".tsv", ".jsonl"), _COLUMN),
+    **dict.fromkeys((".xlf", ".xliff", ".json", ".xml", ".tmx", ".yaml", ".yml", ".properties", ".strings"), _CATALOG),
+    **dict.fromkeys((".ass", ".ssa", ".sub", ".sbv", ".ttml"), _SUBTITLES),
+}
+_REFUSED = {
+    **dict.fromkeys((".docx", ".odt"), ("a Word or Writer file", _PANDOC)),
+    ".doc": ("a Word file", "Save it as a web page, and translate that."),
+    **dict.fromkeys((".xlsx", ".xlsm", ".xls", ".ods"), ("a workbook", _COLUMN)),
+    **dict.fromkeys((".pdf", ".pptx", ".epub"), ("not a text file", "Save its text as HTML or as plain text.")),
+}
+
+
+def format_of(path: Path) -> str:
+    """The format that a file's extension stands for. Structure that will not be understood is warned of."""
+    suffix = File(path).plain_name.suffix.lower()
+    if suffix in _REFUSED:
+        kind, advice = _REFUSED[suffix]
+        raise UserError(f"{path} is {kind}, which cannot be translated as it is. {advice.format(name=path.name)}")
+    if suffix in _READ_AS_LINES:
+        log.warning(
+            f"{path} is read as plain lines, so its structure may not survive. "
+            f"{_READ_AS_LINES[suffix].format(name=path.name)} --format text turns this warning off."
+        )
+    return _BY_SUFFIX.get(suffix, "text")
+
+
+def read_document(stream: IO[bytes], name: str) -> str:
+    """All of a document's text."""
+    parts, size = [], 0
+    for _, text in decode(stream, name, None, MAX_LINE):
+        parts.append(text)
+        size += len(text)
+        if size > MAX_DOCUMENT:
+            raise UserError(f"{name} is over the limit of {MAX_DOCUMENT:,} characters for a document. Split it.")
+    return "".join(parts)
+
+
+def translate_document(text: str, kind: str, translate: Translate, languages: tuple[str, str]) -> str:
+    """The document in the target language, with the line endings and the byte-order mark that it came with."""
+    from nmt.translation.documents.catalogs import translate_po
+    from nmt.translation.documents.subtitles import translate_srt, translate_vtt
+    from nmt.translation.documents.web_pages import translate_html
+
+    mark = "\ufeff" if text.startswith("\ufeff") and kind != "po" else ""  # gettext refuses one
+    plain = text.removeprefix("\ufeff").replace("\r\n", "\n")
+    if kind == "html":
+        translated = translate_html(plain, translate, languages[1])
+    elif kind == "po":
+        translated = translate_po(plain, translate, languages)
+    else:
+        translated = (translate_srt if kind == "srt" else translate_vtt)(plain, translate)
+    return mark + (translated.replace("\n", "\r\n") if "\r\n" in text else translated)

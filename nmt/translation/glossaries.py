@@ -1,0 +1,56 @@
+"""Reading a glossary from a table, in any format that a corpus may have."""
+
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from nmt.config import DataSettings
+from nmt.corpus.cleaning import held_out_pairs
+from nmt.corpus.corpus import Pair
+from nmt.corpus.guesses.columns import MissingColumn
+from nmt.runtime.errors import UserError
+from nmt.runtime.logging import log
+from nmt.text.glossary import Glossary
+from nmt.text.languages import base_code
+from nmt.translation.engine import Engine
+
+
+def read_glossary(path: Path, engine: Engine, target_lang: str) -> Glossary:
+    """The table's terms for this model and target language. Rows that lack a side are left out."""
+    source_lang = engine.info.source_lang
+    try:
+        pairs = _read_terms(DataSettings(source_lang=source_lang, target_lang=target_lang, train=str(path)))
+    except UserError as error:
+        cause = str(error).removeprefix("data.train: ").partition("\nCheck data.")[0].partition(" Give the prefix")[0]
+        raise UserError(
+            f"--glossary: {cause}\nA glossary is a table with the columns {source_lang} and {target_lang}, so headed."
+        ) from error
+    glossary = Glossary((pair for pair in pairs if all(pair)), str(path))
+    if not engine.tokenizers.have_placeholders:
+        log.warning(
+            "this model was trained without augment.placeholders, so it cannot be made to use a term. "
+            "Lines that lack one are flagged."
+        )
+    return glossary
+
+
+def read_glossaries(path: Path, engine: Engine) -> dict[str, Glossary]:
+    """A glossary for each of the model's target languages that the table has, by its base code. It must have one."""
+    glossaries, errors = {}, []
+    for language in dict.fromkeys(engine.info.tags.values() or [engine.info.target_lang]):
+        try:
+            glossaries[base_code(language)] = read_glossary(path, engine, language)
+        except UserError as error:
+            if not isinstance(error.__cause__, MissingColumn):
+                raise
+            errors.append(error)
+    if not glossaries:
+        raise errors[0]
+    return glossaries
+
+
+def _read_terms(data: DataSettings) -> list[Pair]:
+    """Beside the headers that a corpus may have, a glossary may have Term and Translation."""
+    with suppress(UserError):
+        return held_out_pairs(replace(data, source_column="term", target_column="translation"), "train")
+    return held_out_pairs(data, "train")
