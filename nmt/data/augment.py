@@ -16,6 +16,7 @@ from nmt.text.tokenizer import Tokenizer
 
 _CHUNK = 20_000  # pairs at a time; it is a part of what an epoch's text depends on
 _SPLIT_ROUNDS = 3
+_LONG_WORD = regex.compile(r"[\p{L}\p{M}]{4,}\p{P}?")
 _NOTHING = np.zeros(0, dtype=np.int64)
 
 
@@ -111,7 +112,7 @@ def with_typos(sentences: Ragged, tokenizer: Tokenizer, share: float, rng: np.ra
 
 def _misspelt(word: str, where: float, how: float) -> str | None:
     """None for a short word, or one with anything but letters before its last character."""
-    if not regex.fullmatch(r"[\p{L}\p{M}]{4,}\p{P}?", word):
+    if not _LONG_WORD.fullmatch(word):
         return None
     place = 1 + int(where * (len(word) - 3))
     head, letter, following, tail = word[:place], word[place], word[place + 1], word[place + 2 :]

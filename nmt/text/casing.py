@@ -23,7 +23,7 @@ def truecase(sentence: str, tokenizer: Tokenizer) -> str:
         forms = [word.lower(), word.capitalize(), word]
         if starts_sentence:
             forms = [word.capitalize(), word]
-        return min(forms, key=tokenizer.rarity)
+        return min(forms, key=lambda form: _rarity(form, tokenizer))
 
     def recased(start: int, end: int) -> str:
         return _WORD.sub(lambda match: usual_form(match, start + match.start() == first), sentence[start:end])
@@ -34,6 +34,12 @@ def truecase(sentence: str, tokenizer: Tokenizer) -> str:
     if is_in_capitals(sentence) or _is_in_title_case(sentence):
         return recased(0, len(sentence))
     return _RUN_OF_CAPITALS.sub(lambda run: recased(*run.span()), sentence)
+
+
+def _rarity(form: str, tokenizer: Tokenizer) -> tuple[int, int]:
+    """Fewer pieces win. Of two single pieces, the earlier is the commoner; and a word of several may well be a name."""
+    tokens = tokenizer.encode_one(form)
+    return len(tokens), tokens[0] if len(tokens) == 1 else not form.istitle()
 
 
 def _is_in_title_case(sentence: str) -> bool:

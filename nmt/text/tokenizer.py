@@ -117,18 +117,17 @@ class Tokenizer:
         tokens = [self._processor.piece_to_id(piece) for piece in PLACEHOLDERS]
         return [] if self.unk in tokens else tokens
 
-    def rarity(self, word: str) -> tuple[int, int]:
-        """Lower for a commoner word: its number of pieces, and for a single one its id."""
-        tokens = self.encode_one(word)
-        return len(tokens), max(tokens) if len(tokens) == 1 else 0
-
     def pieces(self) -> list[str]:
         """The vocabulary, in the order of its ids."""
         return [self._processor.id_to_piece(index) for index in range(self.size)]
 
     def starts_word(self, token: int) -> bool:
         """Whether a space comes before this token."""
-        return bool(self._processor.id_to_piece(token).startswith("▁"))
+        return self._word_starts[token]
+
+    @cached_property
+    def _word_starts(self) -> list[bool]:
+        return [piece.startswith("▁") for piece in self.pieces()]
 
     def words(self, tokens: Sequence[int]) -> list[tuple[str, int]]:
         """Each word, with its number of pieces."""
