@@ -44,6 +44,6 @@ def _rarity(form: str, tokenizer: Tokenizer) -> tuple[int, int]:
 
 def _is_in_title_case(sentence: str) -> bool:
     words = _WORD.findall(sentence)
-    capitalized = sum(word[0].isupper() for word in words)
+    capitalized = sum(word[0].isupper() and not (word.isupper() and word[1:]) for word in words)
     others_are_minor = all(word[0].isupper() or len(word) <= _MINOR for word in words)
     return capitalized >= _TITLE_WORDS and others_are_minor and capitalized > 0.7 * len(words)
