@@ -58,25 +58,27 @@ class Protected:
         tags = {mark: span.source for mark, span in self.spans.items() if span.kind == "markup" and mark in translation}
         translation = well_nested(translation, list(tags), pair_tags(tags))
         opening, closing = self._markup_that_touches_words()
-
-        def span_for(match: regex.Match) -> str:
-            before, mark, after = match.groups()
-            return (
-                ("" if mark in closing else before) + self.spans[mark].translation + ("" if mark in opening else after)
-            )
-
-        return regex.sub(rf"( ?)({MARK.pattern})( (?![{''.join(closing)}\0])|)", span_for, translation)
+        parts = regex.split(f"({MARK.pattern})", translation)  # text and marks in turn
+        for index in range(1, len(parts), 2):
+            mark = parts[index]
+            if mark in closing:
+                parts[index - 1] = parts[index - 1].rstrip(" ")
+            if mark in opening:
+                parts[index + 1] = parts[index + 1].lstrip(" ")
+            parts[index] = self.spans[mark].translation
+        return "".join(parts)
 
     def _markup_that_touches_words(self) -> tuple[set[str], set[str]]:
         """A model sees markup as separate words. These touched the next word, or the last, and will again."""
         opening, closing = set(), set()
         markup = self.marks_of("markup", "document")
-        for run in regex.finditer(rf"[{''.join(markup)}\0]+", self.text):
+        for run in regex.finditer("\0+", self.text.translate(dict.fromkeys(map(ord, markup), "\0"))):
+            marks = self.text[run.start() : run.end()]
             before, after = self.text[max(0, run.start() - 1) : run.start()], self.text[run.end() : run.end() + 1]
             if regex.match(r"[^\s\p{Ps}\p{Pi}]", before) and not _WORDLIKE.match(after):
-                closing.update(run[0])
+                closing.update(marks)
             elif after.strip() and not _WORDLIKE.match(before) and not regex.match(r"[.,;:!?\p{Pe}]", after):
-                opening.update(run[0])
+                opening.update(marks)
         return opening, closing
 
 

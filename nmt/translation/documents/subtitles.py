@@ -19,7 +19,7 @@ _SENTENCE_END = regex.compile(r"""(?r)(?:\p{Sentence_Terminal}(?<!\.\.)|[\])])[\
 _NEW_SPEAKER = regex.compile(r"[-–—♪]|<v[ .]")
 _LONGEST_PAUSE = 3.0  # seconds between two cues of one sentence
 _LONGEST_PASSAGE = 400  # characters; automatic captions may have no punctuation at all
-_LONGEST_LINE = 5000
+_LONGEST_LINE = 2000
 _NO_SPACES = r"[\p{Han}\p{Hiragana}\p{Katakana}]"
 
 
