@@ -144,6 +144,10 @@ def test_the_command_chooses_by_extension_or_by_option(kind, model, nmt, tmp_pat
     assert nmt("translate", model, "-i", tmp_path / "in", "--format", kind).out == translated
 
 
+def test_spaces_after_style_and_carriage_returns_alone_lose_nothing():
+    assert through("vtt", str, VTT.replace("STYLE", "STYLE ").replace("\n", "\r")) == VTT
+
+
 def test_a_sentence_across_cues_is_translated_whole_and_dealt_out():
     seen = []
     translated = through("srt", lambda text: seen.append(MARK.sub("", text).split()) or text.upper())

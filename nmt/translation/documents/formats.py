@@ -71,7 +71,7 @@ def translate_document(text: str, kind: str, translate: Translate, languages: tu
     from nmt.translation.documents.web_pages import translate_html
 
     mark = "\ufeff" if text.startswith("\ufeff") and kind != "po" else ""  # gettext refuses one
-    plain = text.removeprefix("\ufeff").replace("\r\n", "\n")
+    plain = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
     if kind == "html":
         translated = translate_html(plain, translate, languages[1])
     elif kind == "po":

@@ -58,7 +58,7 @@ def translate_srt(text: str, translate: Translate) -> str:
 def translate_vtt(text: str, translate: Translate) -> str:
     """The subtitles, with their times, settings, styles and comments as they were."""
     try:
-        file = webvtt.from_string(text)
+        file = webvtt.from_string(regex.sub(r"(?m)^STYLE[ \t]+$", "STYLE", text))  # or it drops that block
     except (webvtt.errors.MalformedFileError, webvtt.errors.MalformedCaptionError) as error:
         raise UserError(f"not valid WebVTT: {str(error)[:200]}") from error
     _require_every_cue(text, len(file.captions))
