@@ -70,7 +70,8 @@ class Protected:
 
     def _markup_that_touches_words(self) -> tuple[set[str], set[str]]:
         """A model sees markup as separate words. These touched the next word, or the last, and will again."""
-        opening, closing = set(), set()
+        opening: set[str] = set()
+        closing: set[str] = set()
         markup = self.marks_of("markup", "document")
         for run in regex.finditer("\0+", self.text.translate(dict.fromkeys(map(ord, markup), "\0"))):
             marks = self.text[run.start() : run.end()]
