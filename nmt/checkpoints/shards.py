@@ -36,11 +36,12 @@ def write_shards(folder: Path, stem: str, tensors: Mapping[str, Tensor], shard_s
 
 
 def read_shards(folder: Path, stem: str) -> Iterator[tuple[str, Tensor]]:
-    """Named tensors, read a shard at a time."""
+    """Named tensors, read a shard at a time, in the order in which they were written."""
     try:
         homes = json.loads((folder / f"{stem}.safetensors.index.json").read_bytes())["weight_map"]
         for file in sorted(set(homes.values())):
-            yield from load(_inside(folder, file).read_bytes()).items()
+            shard = load(_inside(folder, file).read_bytes())  # its order differs from one process to the next
+            yield from ((name, shard[name]) for name, home in homes.items() if home == file)
     except (OSError, ValueError, KeyError, TypeError, AttributeError, RecursionError, SafetensorError) as error:
         raise UserError(f"the {stem} shards in {folder} are damaged ({error}). Restore them from a copy.") from error
 
