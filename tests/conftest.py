@@ -1,5 +1,7 @@
 import os
 import shutil
+import subprocess
+import sys
 import tempfile
 from collections import namedtuple
 from pathlib import Path
@@ -12,6 +14,7 @@ from runs import STORED_RUN, TINY, write_parallel
 from nmt.cli.main import main
 from nmt.corpus.demo import demo_corpus
 
+_USERS_ENVIRONMENT = dict(os.environ)
 _CACHES = tempfile.TemporaryDirectory()
 os.environ.update(
     WANDB_MODE="offline",
@@ -92,6 +95,27 @@ def real_data():
     if not Path(os.environ.get("NMT_TEST_DATA", "/nonexistent")).is_dir():
         pytest.skip("NMT_TEST_DATA does not name a folder of real corpora")
     return Path(os.environ["NMT_TEST_DATA"])
+
+
+@pytest.fixture(scope="session")
+def from_hub():
+    """Downloads a model to the user's own cache, and links it into the tests', which never use the network."""
+
+    def download(name, patterns=("*.json", "*.safetensors", "*.model", "*.txt", "README.md")):
+        script = (
+            "import sys, huggingface_hub as h; print(h.snapshot_download(sys.argv[1], allow_patterns=sys.argv[2:]))"
+        )
+        command = [sys.executable, "-c", script, name, *patterns]
+        done = subprocess.run(command, env=_USERS_ENVIRONMENT, capture_output=True, text=True, timeout=900)
+        if done.returncode:
+            pytest.skip(f"{name} cannot be downloaded: {done.stderr.strip()[-200:]}")
+        repository, hub = Path(done.stdout.strip()).parents[1], Path(_CACHES.name, "hub")
+        hub.mkdir(exist_ok=True)
+        if not (hub / repository.name).exists():
+            (hub / repository.name).symlink_to(repository)
+        return name
+
+    return download
 
 
 @pytest.fixture(scope="session")

@@ -18,6 +18,7 @@ from nmt.training.hardware import Hardware
 from nmt.training.interrupts import InterruptWatcher
 from nmt.training.step import FastStep
 from nmt.training.updater import Updater
+from nmt.translation.engine import Engine
 
 
 def _before_updates(action):
@@ -187,3 +188,17 @@ def hang_up_at(update):
 def obey_permissions_in(folder):
     os.chdir(folder)
     obey_permissions()
+
+
+def die_in_job(operations, folder):
+    """Small parts; and a kill at one of this process's operations on the job's files."""
+    Engine.lines_at_once = 10
+    left = [operations]
+
+    def watch(event, arguments):
+        if event in ("open", "os.rename", "os.remove", "os.mkdir") and folder in str(arguments[0]):
+            left[0] -= 1
+            if left[0] < 0:
+                os.kill(os.getpid(), signal.SIGKILL)
+
+    sys.addaudithook(watch)

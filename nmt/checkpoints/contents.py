@@ -9,7 +9,7 @@ from pathlib import Path
 from nmt.runtime.storage import new_folder
 
 _OURS = re.compile(
-    r"(config|checksums|training)\.json|(source|target)\.model"
+    r"(config|checksums|training)\.json|(source|target)\.(model|vocabulary\.json)"
     r"|(model|training)(-\d+-of-\d+\.safetensors|\.safetensors\.index\.json)"
 )
 

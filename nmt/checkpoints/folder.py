@@ -43,9 +43,16 @@ class SavedModel:
         model.load_state_dict(copies, assign=True)
         return model.eval()
 
+    @property
+    def format_version(self) -> int:
+        """The earliest format in which it would be read rightly."""
+        model, tokenizers = self.info.model, self.tokenizers
+        new_layers = model.output_bias or model.positions != "paper" or model.activation == "swish"
+        return 2 if new_layers or tokenizers.have_placeholders or tokenizers.are_imported else 1
+
     def write(self, folder: Path, shard_size: int) -> None:
         """Fill a new folder. The checksums cover whatever else it already holds."""
-        write_json(folder / INFO_FILE, asdict(self.info), version=2 if self.tokenizers.have_placeholders else 1)
+        write_json(folder / INFO_FILE, asdict(self.info), self.format_version)
         self.tokenizers.save(folder)
         write_shards(folder, "model", self.weights, shard_size)
         write_checksums(folder)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -40,19 +41,35 @@ class ModelInfo:
     merit: float | None = None  # the run's dev metric, signed so that higher is better
     tags: dict[str, str] = field(default_factory=dict)  # the language that each asks for; "" stands for no tag
     corpora: dict[str, str | None] = field(default_factory=dict)  # what it was trained on, and each one's licence
+    teachers: dict[str, str | None] = field(default_factory=dict)  # models that wrote some of that, with licences
+    parents: dict[str, str | None] = field(default_factory=dict)  # other people's models whose weights it began with
     scores: dict[str, Scores] = field(default_factory=dict)  # a final model's, on dev and test
 
+    @property
+    def target_langs(self) -> list[str]:
+        """Every language that it translates into."""
+        return list(dict.fromkeys(self.tags.values() or [self.target_lang]))
 
-def read_info(folder: Path) -> ModelInfo:
+    def fine_tuning_settings(self) -> dict[str, Any]:
+        """What a run that keeps this model's tokenizers takes from it, beside the shape of its layers."""
+        settings = {"model.tie": self.model.tie, "model.output_bias": self.model.output_bias}
+        return settings | {"tokenizer.source_bos": self.source_bos}
+
+    def target_of(self, tag: str) -> str:
+        """The language that a line with this tag, or with none, is translated into."""
+        return self.tags.get(tag, self.target_lang)
+
+
+def read_info(folder: Path, name: str = INFO_FILE) -> ModelInfo:
     """A model folder's description, without its weights."""
     try:
-        info = TypeAdapter(ModelInfo).validate_python(read_json(folder / INFO_FILE))
+        info = TypeAdapter(ModelInfo).validate_python(read_json(folder / name))
     except ValidationError as error:
         where = ".".join(map(str, error.errors()[0]["loc"]))
-        raise UserError(f"{folder / INFO_FILE} has no valid {where}. Restore the file from a copy.") from error
+        raise UserError(f"{folder / name} has no valid {where}. Restore the file from a copy.") from error
     if info.model.width % info.model.heads or info.model.width % 2:
         raise UserError(
-            f"{folder / INFO_FILE} has model.width={info.model.width}, which is not even and a multiple of "
+            f"{folder / name} has model.width={info.model.width}, which is not even and a multiple of "
             f"model.heads={info.model.heads}. Restore the file from a copy."
         )
     return info

@@ -31,6 +31,11 @@ def checkpoint_path(run: Path, step: int) -> Path:
     return run / "checkpoints" / f"step-{step:08}"
 
 
+def parent_path(run: Path) -> Path:
+    """Where a run with `validate.parent` keeps the model that it began with."""
+    return run / "checkpoints" / "parent"
+
+
 def checkpoint_folders(run: Path) -> list[Path]:
     """Oldest first, whole or not."""
     folder = run / "checkpoints"

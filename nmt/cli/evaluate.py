@@ -4,7 +4,18 @@ from argparse import ArgumentParser, Namespace
 from dataclasses import asdict
 
 from nmt.cli.inputs import count_pairs, open_engine, translated
-from nmt.cli.options import add_models, add_scoring, add_search, add_seed, add_tag, between, decoding_from, path
+from nmt.cli.options import (
+    add_languages,
+    add_models,
+    add_scoring,
+    add_search,
+    add_seed,
+    add_tag,
+    between,
+    decoding_from,
+    languages_from,
+    path,
+)
 from nmt.cli.output import as_json, print_scores
 from nmt.runtime.logging import log
 
@@ -17,6 +28,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--source", type=path, required=True, metavar="FILE", help="the text to translate")
     add_scoring(parser)
     add_search(parser)
+    add_languages(parser)
     add_tag(parser)
 
 
@@ -32,7 +44,7 @@ def run(options: Namespace) -> None:
         chosen = set(sample(range(lines), options.sample, options.seed))
         pairs = (pair for index, pair in enumerate(pairs) if index in chosen)
         log.info(f"Scoring a sample of {len(chosen):,} of {lines:,} lines")
-    engine = open_engine(*options.models)
+    engine = open_engine(*options.models, languages=languages_from(options))
     tokenize = options.tokenize or engine.info.decode.bleu_tokenize
     matches = count_matches(translated(engine, pairs, decoding_from(options, engine)), tokenize)
     scores = asdict(matches.scores()) | {"intervals": intervals(matches)}

@@ -2,9 +2,9 @@
 
 from argparse import ArgumentParser, Namespace
 
-from nmt.cli.inputs import require_extra
 from nmt.cli.options import MODEL_HELP, path
 from nmt.cli.output import unused_folder
+from nmt.runtime.errors import require_extra
 from nmt.runtime.logging import log
 from nmt.runtime.storage import new_folder, writing
 
@@ -23,7 +23,7 @@ def run(options: Namespace) -> None:
     require_extra(options.format, options.format)
 
     from nmt.convert.export import export
-    from nmt.translation.translator import read_model
+    from nmt.translation.loading import read_model
 
     model = read_model(options.model)
     with writing(options.output), new_folder(output) as folder:

@@ -1,7 +1,6 @@
 """Opening what several commands work on: a model, two files of lines, and an optional library."""
 
 from collections.abc import Iterable, Iterator
-from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -16,13 +15,11 @@ if TYPE_CHECKING:
 LINES_AT_ONCE, CHARACTERS_AT_ONCE = 10_000, 500_000
 
 
-def open_engine(*models: Path) -> "Engine":
+def open_engine(*models: Path, languages: tuple[str | None, str | None] = (None, None)) -> "Engine":
     """Load a model or an ensemble, and tune this process for translating."""
-    from nmt.runtime.process import tune_process
-    from nmt.translation.translator import load_engine
+    from nmt.translation.loading import load_engine
 
-    tune_process()
-    return load_engine(*models)
+    return load_engine(*models, languages=languages, own_process=True)
 
 
 def count_pairs(file: Path, reference: Path) -> int:
@@ -48,10 +45,3 @@ def translated(engine: "Engine", pairs: Iterable[Pair], options: "Options") -> I
     for group in groups_of_pairs(pairs):
         translations = engine.translate([source for source, _ in group], options)
         yield from ((found.text, reference) for found, (_, reference) in zip(translations, group, strict=True))
-
-
-def require_extra(extra: str, *modules: str) -> None:
-    """Say what to install if one of these modules is missing."""
-    if not all(map(find_spec, modules)):
-        packages = " ".join(module.replace("_", "-") for module in modules)
-        raise UserError(f"this needs the optional part '{extra}'. Install it with: pip install {packages}")

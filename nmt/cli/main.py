@@ -11,13 +11,31 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 import nmt
-from nmt.cli import average, compare, estimate, evaluate, export, pairs, prepare, report, score, serve, train, translate
+from nmt.cli import (
+    average,
+    compare,
+    estimate,
+    evaluate,
+    export,
+    import_,
+    pairs,
+    prepare,
+    report,
+    score,
+    serve,
+    train,
+    translate,
+)
 from nmt.runtime.errors import UserError, explaining_system_errors
 from nmt.runtime.logging import showing_messages
 from nmt.runtime.pipes import keeping_pipes
 
 # Each module has `add_arguments` and `run`, and its docstring is the command's help.
-COMMANDS = train, estimate, prepare, pairs, average, translate, evaluate, compare, score, export, report, serve
+COMMANDS = (
+    *(train, estimate, prepare, pairs, average),
+    *(translate, evaluate, compare, score),
+    *(import_, export, report, serve),
+)
 
 
 def build_parser() -> ArgumentParser:
@@ -26,7 +44,7 @@ def build_parser() -> ArgumentParser:
     parser.add_argument("--version", action="version", version=f"anuvad-nmt {nmt.__version__}")
     subparsers = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for module in COMMANDS:
-        name = module.__name__.removeprefix("nmt.cli.")
+        name = module.__name__.removeprefix("nmt.cli.").removesuffix("_")  # import is a keyword
         subparser = subparsers.add_parser(name, help=module.__doc__, description=module.__doc__, allow_abbrev=False)
         subparser.set_defaults(command=module.run)
         module.add_arguments(subparser)

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from nmt.translation.engine import Engine, Options
 
 Number = TypeVar("Number", int, float)
-MODEL_HELP = "a model folder, a checkpoint or a run's folder"
+MODEL_HELP = "a model folder, a checkpoint, a run's folder or hf:NAME"
 
 
 def path(text: str) -> Path:
@@ -55,6 +55,18 @@ def add_models(parser: ArgumentParser) -> None:
     parser.add_argument("models", type=path, nargs="+", metavar="MODEL", help=f"{MODEL_HELP}; several are an ensemble")
 
 
+def add_languages(parser: ArgumentParser, required: bool = False) -> None:
+    """Declare --source-lang and --target-lang."""
+    for side, example in ("source", "en"), ("target", "hi"):
+        description = f"such as {example}" + ("" if required else "; for a model that knows several")
+        parser.add_argument(f"--{side}-lang", required=required, metavar="L", help=description)
+
+
+def languages_from(options: Namespace) -> tuple[str | None, str | None]:
+    """What `add_languages`' options give."""
+    return options.source_lang, options.target_lang
+
+
 def add_search(parser: ArgumentParser) -> None:
     """Declare the options of beam search."""
     parser.add_argument("--beam", type=between(1, 64), metavar="N", help="beam size (default: the model's)")
@@ -85,10 +97,10 @@ def decoding_from(options: Namespace, engine: "Engine") -> "Options":
     from nmt.translation.glossaries import read_glossary
 
     given = {field.name: getattr(options, field.name, None) for field in fields(Options)}
+    if not options.tag and options.target_lang:
+        given["tag"] = engine.tag_for(options.target_lang)
     if table := getattr(options, "glossary_table", None):
-        given["glossary"] = read_glossary(
-            table, engine, engine.info.tags.get(options.tag or "", engine.info.target_lang)
-        )
+        given["glossary"] = read_glossary(table, engine, engine.info.target_of(given["tag"] or ""))
     return Options(**{name: value for name, value in given.items() if value is not None})
 
 

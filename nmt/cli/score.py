@@ -6,6 +6,7 @@ from dataclasses import asdict
 from nmt.cli.inputs import groups_of_pairs, open_engine
 from nmt.cli.options import add_models, add_tag, path
 from nmt.cli.output import as_json
+from nmt.runtime.errors import UserError
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -19,11 +20,16 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(options: Namespace) -> None:
     """Run the command."""
     from nmt.corpus.readers.parallel import read_parallel
+    from nmt.translation.backends.transformer import TransformerEngine
     from nmt.translation.scoring import score_pairs
 
     for _ in read_parallel(options.source, options.target):  # files that do not match are refused before any output
         pass
     engine = open_engine(*options.models)
+    if not isinstance(engine, TransformerEngine):
+        raise UserError(
+            f"nmt score needs a model in anuvad-nmt's own format, and {options.models[0]} is not. See nmt import."
+        )
     number = 0
     for group in groups_of_pairs(read_parallel(options.source, options.target)):
         for one in score_pairs(engine, group, options.tag or ""):

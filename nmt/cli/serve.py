@@ -2,13 +2,15 @@
 
 from argparse import ArgumentParser, Namespace
 
-from nmt.cli.inputs import open_engine, require_extra
-from nmt.cli.options import add_glossary, add_models, between
+from nmt.cli.inputs import open_engine
+from nmt.cli.options import add_glossary, add_languages, add_models, between, languages_from
+from nmt.runtime.errors import require_extra
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     """Declare the command's options."""
     add_models(parser)
+    add_languages(parser)
     add_glossary(parser)
     parser.add_argument("--host", default="127.0.0.1", metavar="H", help="default: 127.0.0.1, this machine alone")
     parser.add_argument("--port", type=between(0, 65535), default=5000, metavar="N", help="default: 5000")
@@ -22,6 +24,6 @@ def run(options: Namespace) -> None:
     from nmt.translation.glossaries import read_glossaries
 
     with listen(options.host, options.port) as socket:
-        engine = open_engine(*options.models)
+        engine = open_engine(*options.models, languages=languages_from(options))
         glossaries = read_glossaries(options.glossary_table, engine) if options.glossary_table else {}
         serve(engine, socket, glossaries)

@@ -1,28 +1,40 @@
 """Translate text, in which line n out answers line n in; or subtitles, a gettext catalog or a web page."""
 
+import math
+import os
 import sys
+import time
 from argparse import ArgumentParser, Namespace
-from collections.abc import Iterator
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TextIO
+from typing import TYPE_CHECKING
 
-from nmt.cli.inputs import CHARACTERS_AT_ONCE, LINES_AT_ONCE, open_engine
-from nmt.cli.options import add_glossary, add_models, add_search, add_seed, add_tag, between, decoding_from, path
-from nmt.cli.output import as_json, output_to, require_other_file, require_replaceable
+from nmt.cli.inputs import CHARACTERS_AT_ONCE, open_engine
+from nmt.cli.options import (
+    add_glossary,
+    add_languages,
+    add_models,
+    add_search,
+    add_seed,
+    add_tag,
+    between,
+    decoding_from,
+    languages_from,
+    path,
+)
+from nmt.cli.output import is_stream, output_to, require_other_file, require_replaceable
+from nmt.config import parse_duration
 from nmt.runtime.errors import UserError
-from nmt.runtime.files import COMPRESSED, File
-from nmt.runtime.lines import in_groups_of_text, read_lines, stream_lines
+from nmt.runtime.files import File
+from nmt.runtime.lines import in_groups_of_text
 from nmt.runtime.logging import log
-from nmt.runtime.pipes import is_pipe
 from nmt.text.marks import MARK
 from nmt.translation.documents.formats import FORMATS, format_of, read_document, translate_document
 
 if TYPE_CHECKING:
-    from nmt.translation.engine import Engine, Options, Translation
-
-_MOST_FLAGGED = 100  # lines warned of one by one; a weak model on a large file would flood a notebook
+    from nmt.cli.translate_lines import Flags
+    from nmt.translation.engine import Engine, Options
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -32,86 +44,82 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("-o", "--output", type=path, metavar="FILE", help="default: standard output")
     parser.add_argument("--jsonl", action="store_true", help="a JSON object a line, with its score and warnings")
     parser.add_argument("--n-best", type=between(1, 64), metavar="N", help="the same, with the N best translations")
+    parser.add_argument("--pairs", action="store_true", help="a corpus in JSON lines, without the flagged lines")
+    parser.add_argument("--max-time", metavar="TIME", help="stop after this, such as 11h; the same command continues")
     parser.add_argument("--sampling", type=between(1, 10**6), metavar="K", help="draw from the K likeliest pieces")
     parser.add_argument("--format", choices=FORMATS, help="of the input (default: by its extension, or text)")
     add_glossary(parser)
     add_seed(parser)
     add_search(parser)
+    add_languages(parser)
     add_tag(parser)
 
 
 def run(options: Namespace) -> None:
     """Run the command."""
+    deadline = time.monotonic() + (parse_duration(options.max_time, "--max-time") if options.max_time else math.inf)
     source = None if options.input == Path("-") else options.input
     target = None if options.output == Path("-") else options.output
     if source and not source.exists():
         raise UserError(f"there is no file {source}. Check the path.")
-    if options.sampling and (options.beam or options.n_best):
-        raise UserError("--sampling draws one translation and does not search. Leave out --beam and --n-best.")
     kind = options.format or (format_of(source) if source else "text")
-    if kind != "text" and (options.jsonl or options.n_best):
-        raise UserError(
-            f"--jsonl and --n-best are for lines, and this is {kind}. Leave them out, or add --format text."
-        )
+    file_to_file = bool(kind == "text" and source and source.is_file() and target and not is_stream(target))
+    _check_options(options, kind, file_to_file)
     require_other_file(target, source)
     if target:
         if options.glossary_table and options.glossary_table.is_file():
             require_other_file(target, options.glossary_table)
         require_replaceable(target)
 
-    engine = open_engine(*options.models)
-    decoding = decoding_from(options, engine)
-    flags = _Flags(limited=bool(source) or not sys.stdin.isatty())
-    with output_to(target) as output:
-        if kind == "text":
-            _translate_lines(source, output, engine, decoding, flags, options)
-        else:
-            output.write(_translated_document(source, kind, engine, decoding, flags))
+    from nmt.cli.translate_lines import Flags, LineTranslator
+
+    engine = open_engine(*options.models, languages=languages_from(options))
+    decoding = replace(decoding_from(options, engine), scores=options.jsonl or bool(options.n_best))
+    flags = Flags(limited=bool(source) or not sys.stdin.isatty())
+    translator = LineTranslator(engine, decoding, options, flags)
+    if file_to_file and source and target:
+        _mention_other_gpus()
+        translator.run_job(source, target, deadline)
+    else:
+        with output_to(target) as output:
+            if kind == "text":
+                translator.stream(source, output)
+            else:
+                output.write(_translated_document(source, kind, engine, decoding, flags))
     flags.conclude()
 
 
-@dataclass
-class _Flags:
-    """Shows the translations' warnings, and after many only counts them."""
-
-    limited: bool  # False for someone who is typing
-    seen: int = 0
-    flagged: int = 0
-
-    def show(self, place: str, warnings: list[str]) -> None:
-        self.seen += 1
-        self.flagged += bool(warnings)
-        if self.flagged <= _MOST_FLAGGED or not self.limited:
-            for warning in warnings:
-                log.warning(f"{place}: {warning}")
-
-    def conclude(self) -> None:
-        if self.flagged > _MOST_FLAGGED and self.limited:
-            log.warning(
-                f"{self.flagged:,} of {self.seen:,} lines were flagged, the first {_MOST_FLAGGED} above. "
-                "For plain text, --jsonl marks all."
-            )
+def _check_options(options: Namespace, kind: str, file_to_file: bool) -> None:
+    as_json = options.jsonl or options.n_best
+    if options.sampling and (options.beam or options.n_best):
+        raise UserError("--sampling draws one translation and does not search. Leave out --beam and --n-best.")
+    if kind != "text" and (as_json or options.pairs):
+        raise UserError(
+            f"--jsonl, --n-best and --pairs are for lines, and this is {kind}. Leave them out, or add --format text."
+        )
+    if options.pairs and as_json:
+        raise UserError("--pairs writes a corpus, with one translation for each line. Leave out --jsonl and --n-best.")
+    if options.pairs and file_to_file and options.output.suffix != ".jsonl":
+        raise UserError(
+            f"--pairs writes JSON lines, which training knows by their name. End {options.output} in .jsonl."
+        )
+    if (options.max_time or int(os.environ.get("WORLD_SIZE", 1)) > 1) and not file_to_file:
+        raise UserError("--max-time and several processes need plain text, from -i FILE to -o FILE. Give both files.")
 
 
-def _translate_lines(
-    source: Path | None, output: TextIO, engine: "Engine", decoding: "Options", flags: _Flags, options: Namespace
-) -> None:
-    lines = _read_once(source) if source else stream_lines(sys.stdin.buffer, "standard input")
-    for group in in_groups_of_text(lines, len, LINES_AT_ONCE if flags.limited else 1, CHARACTERS_AT_ONCE):
-        for translation in engine.translate(group, decoding):
-            number = flags.seen + 1
-            if options.jsonl or options.n_best:
-                print(as_json(_record(number, translation, bool(options.n_best))), file=output)
-            else:
-                print(translation.text, file=output)
-            flags.show(f"line {number}", translation.warnings)
-        output.flush()
+def _mention_other_gpus() -> None:
+    torch = sys.modules.get("torch")
+    if torch and "WORLD_SIZE" not in os.environ and (gpus := torch.cuda.device_count()) > 1:
+        log.info(
+            f"This uses 1 of {gpus} GPUs. To use all, write "
+            f"'accelerate launch --multi_gpu --num_processes {gpus} -m nmt' in place of 'nmt'."
+        )
 
 
-def _translated_document(source: Path | None, kind: str, engine: "Engine", decoding: "Options", flags: _Flags) -> str:
+def _translated_document(source: Path | None, kind: str, engine: "Engine", decoding: "Options", flags: "Flags") -> str:
     def translate(texts: list[str]) -> list[str]:
         translated = []
-        for group in in_groups_of_text(texts, len, LINES_AT_ONCE, CHARACTERS_AT_ONCE):
+        for group in in_groups_of_text(texts, len, engine.lines_at_once, CHARACTERS_AT_ONCE):
             for translation in engine.translate(group, decoding):
                 flags.show(repr(MARK.sub("", translation.source)[:40]), translation.warnings)
                 translated.append(translation.text.strip())
@@ -120,30 +128,8 @@ def _translated_document(source: Path | None, kind: str, engine: "Engine", decod
     name = str(source or "standard input")
     with File(source).open() if source else nullcontext(sys.stdin.buffer) as stream:
         text = read_document(stream, name)
-    languages = engine.info.source_lang, engine.info.tags.get(decoding.tag, engine.info.target_lang)
+    languages = engine.info.source_lang, engine.info.target_of(decoding.tag)
     try:
         return translate_document(text, kind, translate, languages)
     except UserError as error:
         raise UserError(f"{name}, read as {kind}: {str(error).rstrip('.')}.") from error
-
-
-def _read_once(path: Path) -> Iterator[str]:
-    """A pipe is translated as it comes, and needs no copy."""
-    if is_pipe(path) and path.suffix.lower() not in COMPRESSED:
-        with path.open("rb") as pipe:
-            yield from stream_lines(pipe, str(path))
-    else:
-        yield from read_lines(path)
-
-
-def _record(number: int, translation: "Translation", n_best: bool) -> dict[str, Any]:
-    record: dict[str, Any] = {
-        "line": number,
-        "source": translation.source,
-        "translation": translation.text,
-        "score": translation.score,
-        "warnings": translation.warnings,
-    }
-    if n_best:
-        record["n_best"] = [{"translation": one.text, "score": one.score} for one in translation.candidates]
-    return record

@@ -24,7 +24,7 @@ def check_together(config: Config) -> None:
             model.width % model.heads or model.width % 2
         ),
         "model.tie=all needs one vocabulary. Set tokenizer.shared=true, or model.tie=target.": (
-            model.tie == "all" and not tokenizer.shared
+            model.tie == "all" and not tokenizer.shared and not config.run.init_from  # its tokenizers are used
         ),
         "tokenizer.target_model and tokenizer.target_vocab_size need tokenizer.shared=false. Set it, or clear them.": (
             tokenizer.shared and (tokenizer.target_model or tokenizer.target_vocab_size)
@@ -38,6 +38,9 @@ def check_together(config: Config) -> None:
         ),
         "schedule.budget sets where a cool-down ends. Set schedule.kind=linear too.": (
             config.schedule.budget and config.schedule.kind != "linear"
+        ),
+        "this run fine-tunes a model, as validate.parent says. Name it, as in run.init_from=hf:NAME or a folder.": (
+            config.validate.parent and not config.run.init_from
         ),
         "a run has one parent. Set run.init_from or run.transfer_from, not both.": (
             config.run.init_from and config.run.transfer_from

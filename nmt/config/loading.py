@@ -99,7 +99,9 @@ def read_settings(path: Path) -> dict[str, Any]:
         where = f"{path}, line {node.start_mark.line + 1}: "
         if key in values:
             raise UserError(f"{where}{key} is set twice. Remove one of the two.")
-        if not isinstance(node, yaml.ScalarNode):
+        if key == "train.freeze" and isinstance(node, yaml.SequenceNode):
+            values[key] = parse_setting(key, ",".join(str(part.value) for part in node.value), where)
+        elif not isinstance(node, yaml.ScalarNode):
             values[key] = _corpus_list(key, node, where)
         elif node.value or not any(name.startswith(f"{key}.") for name in _TYPES):  # a section may be left empty
             values[key] = parse_setting(key, node.value, where)
@@ -169,6 +171,8 @@ def parse_setting(key: str, text: str, where: str = "") -> Any:
         raise unwritable_name(text)
     if key in _CORPORA and text[:1] + text[-1:] in ("[]", "{}"):
         return _corpus_list(key, _compose(text, key), where)
+    if key == "train.freeze":  # it may be written as a list
+        text = ",".join(re.findall(r"[^\s,'\"\[\]]+", text))
     try:
         value = TypeAdapter(_TYPES[key]).validate_python(None if text in _NULLS else text)
     except ValidationError as error:

@@ -9,7 +9,10 @@ from nmt.config.corpora import Corpora, CorpusSpec, corpus_specs
 
 MAX_POSITIONS = 1024  # the longest sequence a model can take, start and end tokens included
 # The model settings that a run must share with a model whose layers it takes.
-LAYER_SETTINGS = ("width", "heads", "feed_forward", "encoder_layers", "decoder_layers", "norm", "activation")
+LAYER_SETTINGS = (
+    *("width", "heads", "feed_forward", "encoder_layers", "decoder_layers"),
+    *("norm", "activation", "positions"),
+)
 
 Count = Annotated[int, Ge(1)]
 Whole = Annotated[int, Ge(0)]
@@ -44,7 +47,7 @@ class RunSettings:
         "much faster.",
     )
     init_from: str | None = setting(
-        None, "A model of the same shape whose weights and tokenizers a new run starts from."
+        None, "A model, or `hf:NAME`, whose shape, weights and tokenizers a new run starts from."
     )
     transfer_from: str | None = setting(
         None, "Like `run.init_from`, with new tokenizers: only the pieces that both have keep their embeddings."
@@ -158,7 +161,13 @@ class ModelSettings:
     norm: Literal["pre", "post"] = setting(
         "pre", "Layer norm before each block (`pre`), or after it (`post`), with no final norm."
     )
-    activation: Literal["relu", "gelu"] = setting("relu", "`relu` or `gelu`, in the feed-forward block.")
+    activation: Literal["relu", "gelu", "swish"] = setting(
+        "relu", "`relu`, `gelu` or `swish`, in the feed-forward block."
+    )
+    positions: Literal["paper", "fairseq"] = setting(
+        "paper", "The `paper`'s sinusoids, or `fairseq`'s, which start at position 2, as NLLB's do."
+    )
+    output_bias: bool = setting(False, "Add a learned bias to the logits, as OPUS-MT does.")
     tie: Literal["all", "target", "none"] = setting(
         "all", "Share `all` three tables, only the `target` embedding and the output, or `none`."
     )
@@ -196,6 +205,9 @@ class TrainSettings:
     label_smoothing: Share = setting(0.1, "The share of probability that is spread over the vocabulary.")
     rdrop: Annotated[float, Ge(0), Le(20)] = setting(
         0.0, "R-Drop: run each pair twice, and add this times the mean KL divergence between the two. Try 2.5."
+    )
+    freeze: str | None = setting(
+        None, "Parts that do not learn, such as `embeddings`, `encoder` or `decoder.0`, with commas between them."
     )
     clip_norm: NonNegative = setting(1.0, "The largest gradient norm; 0 for no clipping.")
     precision: Literal["auto", "fp32", "fp16", "bf16"] = setting(
@@ -257,6 +269,9 @@ class ValidateSettings:
     metric: Metric = setting("chrf", "`loss`, `bleu` or `chrf`: decides the best checkpoint and patience.")
     patience: Count | None = setting(None, "Early stopping: stop after this many validations without a gain.")
     sample: Count | None = setting(None, "Translate only this many dev sentences while training.")
+    parent: bool = setting(
+        False, "Score the model of `run.init_from` on dev first, and end on it unless training has done better."
+    )
     tune_length_penalty: bool = setting(
         False,
         "At the end, also try 0.6, 1, 1.4 and 1.8 on dev, and give the model the best by BLEU plus chrF++, or by "

@@ -1,1 +1,1 @@
-"""Export to CTranslate2 and transformers, with a model card."""
+"""Export to CTranslate2 and transformers, import from transformers, and model cards."""

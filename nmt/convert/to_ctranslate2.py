@@ -6,20 +6,26 @@ from typing import Any
 from torch import nn
 
 from nmt.checkpoints.folder import SavedModel
-from nmt.config import DecodeSettings
 from nmt.convert.self_check import Tokens
+from nmt.translation.backends.ctranslate import exported_pieces
 
 IMPORTS = "import ctranslate2\nfrom sentencepiece import SentencePieceProcessor"
 
 
-def example(decode: DecodeSettings) -> str:
+def example(saved: SavedModel) -> str:
     """The model card's Python, which translates with the export."""
+    decode, target = saved.info.decode, saved.tokenizers.target
     options = f"beam_size={decode.beam}, length_penalty={decode.length_penalty}"
+    language = [target.pieces()[token] for token in target.start[1:]]
+    if language:
+        options += f", target_prefix={[language]!r}"
+    elif saved.tokenizers.are_imported:
+        options += f", suppress_sequences={[[target.pieces()[target.pad]]]!r}"
     return f"""\
 source, target = (SentencePieceProcessor(f"{{folder}}/{{side}}.model") for side in ("source", "target"))
 translator = ctranslate2.Translator(folder)
 (result,) = translator.translate_batch([source.encode(text, out_type=str)], {options})
-print(target.decode(result.hypotheses[0]))"""
+print(target.decode(result.hypotheses[0]{"[1:]" if language else ""}).replace("▁", " ").strip())"""
 
 
 def write(saved: SavedModel, folder: Path, int8: bool) -> None:
@@ -33,6 +39,8 @@ def write(saved: SavedModel, folder: Path, int8: bool) -> None:
     spec.encoder.embeddings[0].weight = model.source_table.numpy()
     spec.decoder.embeddings.weight = model.embedding.numpy()
     spec.decoder.projection.weight = model.output_table.numpy()
+    if model.output_bias is not None:
+        spec.decoder.projection.bias = model.output_bias.numpy()
     for side, our_layers, norm in (
         (spec.encoder, model.encoder, model.encoder_norm),
         (spec.decoder, model.decoder, model.decoder_norm),
@@ -46,32 +54,28 @@ def write(saved: SavedModel, folder: Path, int8: bool) -> None:
             if side is spec.decoder:
                 _copy(layer.attention, layer.attention.linear, ours.cross_attention, "query", "key_value", "output")
 
-    # CTranslate2 has one name for each special piece, and a user's two tokenizers may name them differently.
-    for tokenizer, register in (
-        (saved.tokenizers.source, spec.register_source_vocabulary),
-        (saved.tokenizers.target, spec.register_target_vocabulary),
-    ):
-        names = {tokenizer.unk: "<unk>", tokenizer.bos: "<s>", tokenizer.eos: "</s>"}
-        register([names.get(index, piece) for index, piece in enumerate(tokenizer.pieces())])
     source, target = saved.tokenizers.source, saved.tokenizers.target
-    spec.config.bos_token = "</s>" if source.bos == source.eos else "<s>"
-    spec.config.decoder_start_token = "</s>" if target.bos == target.eos else "<s>"
+    source_pieces, target_pieces = exported_pieces(source), exported_pieces(target)
+    spec.register_source_vocabulary(source_pieces)
+    spec.register_target_vocabulary(target_pieces)
+    spec.config.bos_token = source_pieces[source.bos]
+    spec.config.decoder_start_token = target_pieces[target.bos]
     spec.config.add_source_bos, spec.config.add_source_eos = saved.info.source_bos, True
     spec.config.layer_norm_epsilon = model.encoder[0].feed_forward.norm.eps
     spec.validate()
     spec.optimize(quantization="int8" if int8 else None)
     spec.save(str(folder))
-    saved.tokenizers.save(folder)
 
 
 def log_probabilities(saved: SavedModel, folder: Path, sources: Tokens, targets: Tokens) -> list[float]:
     """What CTranslate2 gives each target, with the export in `folder`."""
     import ctranslate2
 
-    source_pieces, target_pieces = saved.tokenizers.source.pieces(), saved.tokenizers.target.pieces()
+    source_pieces, target_pieces = exported_pieces(saved.tokenizers.source), exported_pieces(saved.tokenizers.target)
+    language = saved.tokenizers.target.start[1:]
     results = ctranslate2.Translator(str(folder)).score_batch(
         [[source_pieces[token] for token in source] for source in sources],
-        [[target_pieces[token] for token in target] for target in targets],
+        [[target_pieces[token] for token in language + target] for target in targets],
     )
     return [sum(result.log_probs) for result in results]
 

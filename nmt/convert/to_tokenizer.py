@@ -8,6 +8,7 @@ from typing import Any
 
 from nmt.checkpoints.folder import SavedModel
 from nmt.config import MAX_POSITIONS
+from nmt.convert.self_check import LEAST_CUT_ALIKE, share_cut_alike
 from nmt.runtime.errors import UserError
 from nmt.text.normalize import normalize
 from nmt.text.tags import marker
@@ -19,6 +20,8 @@ def write(saved: SavedModel, folder: Path) -> None:
     from transformers import AutoTokenizer
 
     tokenizers = saved.tokenizers
+    if tokenizers.are_imported:
+        return _write_imported(saved, folder)
     if tokenizers.source_bos and tokenizers.source.proto != tokenizers.target.proto:
         raise _inexpressible("tokenizer.source_bos=true with tokenizer.shared=false")
     with tempfile.TemporaryDirectory() as scratch, warnings.catch_warnings(action="ignore"):
@@ -34,6 +37,51 @@ def write(saved: SavedModel, folder: Path) -> None:
         raise _inexpressible(bos if tokenizers.source_bos else "the special pieces of your own tokenizer.model")
 
 
+def language_prefix(saved: SavedModel) -> str:
+    """What must be written before each source, for a model that came from a multilingual OPUS-MT."""
+    source = saved.tokenizers.source
+    start = source.pieces()[source.bos]
+    return f"{start} " if saved.tokenizers.source_bos and start.startswith(">>") else ""
+
+
+def _write_imported(saved: SavedModel, folder: Path) -> None:
+    from transformers import AutoTokenizer
+
+    tokenizers = saved.tokenizers
+    with tempfile.TemporaryDirectory() as scratch, warnings.catch_warnings(action="ignore"):
+        if len(tokenizers.target.start) > 1:
+            _nllb(tokenizers).save_pretrained(folder)
+        else:
+            _marian(tokenizers, Path(scratch)).save_pretrained(folder)
+        theirs = AutoTokenizer.from_pretrained(folder)
+    source = tokenizers.source
+    share = share_cut_alike(source, lambda word: theirs(word, add_special_tokens=False).input_ids, range(source.size))
+    framed = theirs(f"{language_prefix(saved)}a").input_ids
+    if share < LEAST_CUT_ALIKE or framed != tokenizers.frame_source(source.encode_one("a")):
+        raise _inexpressible("the tokenizer that this model was imported with")
+
+
+def _nllb(tokenizers: Tokenizers) -> Any:
+    """NLLB's class takes merges, where SentencePiece has a score for each merged piece."""
+    from sentencepiece.sentencepiece_model_pb2 import ModelProto
+    from transformers import NllbTokenizer
+
+    source, pieces = tokenizers.source, tokenizers.source.pieces()
+    proto = ModelProto.FromString(source.proto)
+    ids = {piece: token for token, piece in enumerate(pieces)}
+    by_score = [piece.piece for piece in sorted(proto.pieces, key=lambda piece: -piece.score) if piece.piece in ids]
+    halves = ((piece[:cut], piece[cut:]) for piece in by_score for cut in range(1, len(piece)))
+    return NllbTokenizer(
+        vocab=ids,
+        merges=[(left, right) for left, right in halves if left in ids and right in ids],
+        _spm_precompiled_charsmap=proto.normalizer_spec.precompiled_charsmap or None,
+        src_lang=pieces[source.bos],
+        tgt_lang=pieces[tokenizers.target.start[1]],
+        extra_special_tokens=[pieces[token] for token in source.never_generated],
+        mask_token="<mask>" if "<mask>" in ids else None,
+    )
+
+
 def _marian(tokenizers: Tokenizers, scratch: Path) -> Any:
     from transformers import MarianTokenizer
 
@@ -43,7 +91,10 @@ def _marian(tokenizers: Tokenizers, scratch: Path) -> Any:
             json.dumps({piece: index for index, piece in enumerate(tokenizer.pieces())})
         )
     files = (str(scratch / name) for name in ("source.spm", "target.spm", "source.json", "target.json"))
-    return MarianTokenizer(*files, separate_vocabs=True, **_options(tokenizers.source))
+    options = _options(tokenizers.source)
+    if tokenizers.are_imported:  # it has no start token of its own, and a language token is written in the text
+        del options["bos_token"]
+    return MarianTokenizer(*files, separate_vocabs=True, **options)
 
 
 def _llama(tokenizers: Tokenizers, scratch: Path) -> Any:

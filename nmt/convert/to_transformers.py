@@ -1,4 +1,4 @@
-"""Export to transformers: Marian is this model with post-norm, and Pegasus is this model with pre-norm."""
+"""Export to transformers: as Marian with post-norm, Pegasus with pre-norm, or M2M100 with fairseq's positions."""
 
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -12,14 +12,11 @@ from nmt.checkpoints.folder import SavedModel
 from nmt.config import MAX_POSITIONS
 from nmt.convert import to_tokenizer
 from nmt.convert.self_check import Tokens, unexportable
+from nmt.translation.backends.pretrained import quietly
 
 IMPORTS = "from transformers import AutoModelForSeq2SeqLM, AutoTokenizer"
-EXAMPLE = """\
-tokenizer, model = AutoTokenizer.from_pretrained(folder), AutoModelForSeq2SeqLM.from_pretrained(folder)
-(tokens,) = model.generate(**tokenizer(text, return_tensors="pt"))
-print(tokenizer.decode(tokens, skip_special_tokens=True))"""
 
-_NAMES = {
+LAYER_NAMES = {
     "self_attention.block.query_key_value": ("self_attn.q_proj", "self_attn.k_proj", "self_attn.v_proj"),
     "self_attention.block.output": ("self_attn.out_proj",),
     "self_attention.norm": ("self_attn_layer_norm",),
@@ -33,13 +30,26 @@ _NAMES = {
 }
 
 
+def example(saved: SavedModel) -> str:
+    """The model card's Python, which translates with the export."""
+    prefix = to_tokenizer.language_prefix(saved)
+    return f"""\
+tokenizer, model = AutoTokenizer.from_pretrained(folder), AutoModelForSeq2SeqLM.from_pretrained(folder)
+(tokens,) = model.generate(**tokenizer({f"{prefix!r} + " if prefix else ""}text, return_tensors="pt"))
+print(tokenizer.decode(tokens, skip_special_tokens=True))"""
+
+
 def write(saved: SavedModel, folder: Path) -> None:
     """Write the model and its tokenizer as transformers reads them."""
     import transformers
 
     ours, source, target = saved.build(), saved.tokenizers.source, saved.tokenizers.target
     size = max(source.size, target.size)  # Pegasus has one vocabulary size, so the smaller table is padded
-    if saved.info.model.norm == "pre":
+    like_fairseq = saved.info.model.positions == "fairseq"
+    if like_fairseq:
+        shape = _shape(saved, size) | {"encoder_layerdrop": 0.0, "decoder_layerdrop": 0.0}
+        model = transformers.M2M100ForConditionalGeneration(transformers.M2M100Config(**shape))
+    elif saved.info.model.norm == "pre":
         model = transformers.PegasusForConditionalGeneration(transformers.PegasusConfig(**_shape(saved, size)))
     else:
         model = transformers.MarianMTModel(transformers.MarianConfig(**_shape(saved, size), decoder_vocab_size=size))
@@ -50,22 +60,25 @@ def write(saved: SavedModel, folder: Path) -> None:
         "lm_head": ours.output_table,
     }
     weights = {f"{name}.weight": F.pad(table, (0, 0, 0, size - len(table))) for name, table in tables.items()}
-    weights |= {f"model.{side}.embed_positions.weight": ours.positions for side in ("encoder", "decoder")}
-    weights["final_logits_bias"] = (torch.arange(size)[None] >= target.size) * -30_000.0
+    if not like_fairseq:
+        weights |= {f"model.{side}.embed_positions.weight": ours.positions for side in ("encoder", "decoder")}
+        bias = torch.zeros(target.size) if ours.output_bias is None else ours.output_bias
+        weights["final_logits_bias"] = F.pad(bias, (0, size - target.size), value=-30_000.0)[None]
     try:
         model.load_state_dict(weights | dict(_layers(saved.weights)))
     except RuntimeError as error:
         raise unexportable(f"its weights do not fit the format ({error!s:.300})") from error
 
-    decode = saved.info.decode
+    decode, language = saved.info.decode, target.start[1:]
     model.generation_config.update(
         num_beams=decode.beam,
         length_penalty=decode.length_penalty if decode.beam > 1 else None,
         max_new_tokens=decode.max_length,
-        suppress_tokens=target.never_generated + target.placeholders,
+        suppress_tokens=[token for token in target.never_generated + target.placeholders if token not in language],
+        forced_bos_token_id=language[0] if language else None,
     )
-    transformers.logging.disable_progress_bar()
-    model.save_pretrained(folder)
+    with quietly():
+        model.save_pretrained(folder)
     to_tokenizer.write(saved, folder)
 
 
@@ -74,7 +87,8 @@ def log_probabilities(saved: SavedModel, folder: Path, sources: Tokens, targets:
     """What transformers gives each target, with the export in `folder`."""
     from transformers import AutoModelForSeq2SeqLM
 
-    model = AutoModelForSeq2SeqLM.from_pretrained(folder)
+    with quietly():
+        model = AutoModelForSeq2SeqLM.from_pretrained(folder)
     found = []
     for source, target in zip(sources, targets, strict=True):
         framed = torch.tensor(saved.tokenizers.frame_target(target))
@@ -118,6 +132,6 @@ def _layers(weights: Mapping[str, Tensor]) -> Iterator[tuple[str, Tensor]]:
             case ["encoder_norm" | "decoder_norm" as norm, kind]:
                 yield f"model.{norm.removesuffix('_norm')}.layer_norm.{kind}", weight
             case [side, index, *part, kind]:
-                names = _NAMES[".".join(part)]
+                names = LAYER_NAMES[".".join(part)]
                 for theirs, share in zip(names, weight.chunk(len(names)), strict=True):
                     yield f"model.{side}.layers.{index}.{theirs}.{kind}", share

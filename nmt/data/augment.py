@@ -29,7 +29,8 @@ class Augmenter:
         self._seed = config.run.seed
         self._data = data
         source, target = data.tokenizers.source, data.tokenizers.target
-        self._longest = len(data.tokenizers.frame_source([])) + config.data.max_length, config.data.max_length + 2
+        frames = data.tokenizers.frame_source([]), data.tokenizers.frame_target([])
+        self._longest = [len(frame) + config.data.max_length for frame in frames]
         self._stops = _final_punctuation(source), _final_punctuation(target)
         self._halves = (_halves(source), _halves(target)) if self._subword_dropout else None
         self._placeholders = None
@@ -132,6 +133,8 @@ def split_pieces(sentences: Ragged, halves: np.ndarray, rate: float, rng: np.ran
 def _halves(tokenizer: Tokenizer) -> np.ndarray:
     """For each piece, the two pieces that it was merged from, or -1 twice. A tag or a special piece is never split."""
     ids = {piece: token for token, piece in enumerate(tokenizer.pieces()) if not regex.fullmatch("▁?<.+>", piece)}
+    special = set(tokenizer.never_generated)
+    ids = {piece: token for piece, token in ids.items() if token not in special}
     halves = np.full((tokenizer.size, 2), -1)
     for piece, token in ids.items():
         ways = [(piece[:cut], piece[cut:]) for cut in range(1, len(piece)) if piece[:cut] in ids and piece[cut:] in ids]

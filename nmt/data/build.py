@@ -88,7 +88,8 @@ def build(
 
 
 def _describe(store: TokenStore, sample: list[Pair], tokenizers: Tokenizers, languages: Pair) -> Iterator[SideFigures]:
-    lengths = store.source.lengths - len(tokenizers.frame_source([])), store.target.lengths - 1
+    frames = len(tokenizers.frame_source([])), len(tokenizers.target.start)
+    lengths = store.source.lengths - frames[0], store.target.lengths - frames[1]
     for side, tokenizer in enumerate((tokenizers.source, tokenizers.target)):
         texts = [pair[side] for pair in sample]
         pieces, words = sum(map(len, tokenizer.encode(texts))), sum(len(text.split()) for text in texts)
@@ -128,9 +129,9 @@ def _complete_tokenizers(given: Given, text: Path, sampled: np.ndarray, config: 
             chain.from_iterable(pair[sides] for pair in pairs), size, settings, markers, placeholders
         )
 
-    if settings.shared:
+    if settings.shared and not given[1]:
         source = target = make(slice(0, 2), settings.vocab_size)
-    else:
+    else:  # a parent has two, whatever the recipe says
         sizes = (settings.vocab_size, settings.target_vocab_size or settings.vocab_size)
         with ThreadPoolExecutor() as pool:
             source, target = pool.map(make, (slice(0, 1), slice(1, 2)), sizes[::-1] if config.data.reverse else sizes)

@@ -75,7 +75,7 @@ def _key(text: object, config: Config, given: Given) -> str:
     shaping: tuple[object, ...] = (1, text, data, tokenizer)
     if config.data.cleaning > 1 or config.augment.placeholders:  # without them, a stored run finds its old folder
         shaping += (config.data.cleaning, bool(config.augment.placeholders))
-    protos = [one and hashlib.sha256(one.proto).hexdigest() for one in given]
+    protos = [one and hashlib.sha256(one.fingerprint).hexdigest() for one in given]
     return hashlib.sha256(repr((shaping, protos)).encode()).hexdigest()[:20]
 
 
@@ -134,7 +134,7 @@ def open_prepared(folder: Path, config: Config) -> Prepared:
 
 
 def _sizes(folder: Path) -> list[int]:
-    patterns = ("*.model", "*.tsv", "*/*.tokens", "*/*.lengths", LINKS_FILE)
+    patterns = ("*.model", "*.vocabulary.json", "*.tsv", "*/*.tokens", "*/*.lengths", LINKS_FILE)
     return [path.stat().st_size for pattern in patterns for path in sorted(folder.glob(pattern))]
 
 

@@ -15,6 +15,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from nmt.data.batch import Sequences
+from nmt.decoding.hypothesis import Hypothesis
 from nmt.decoding.kv_cache import KVCache
 from nmt.model.cpu_kernels import linear
 from nmt.model.transformer import Transformer
@@ -24,14 +25,6 @@ from nmt.text.tokenizer import Tokenizer
 _BLOCK = 64
 _ROUND = 8
 _GPU_STEPS_BETWEEN_WAITS = 4
-
-
-@dataclass(frozen=True)
-class Hypothesis:
-    """A finished translation, in tokens."""
-
-    tokens: list[int]  # without the end token
-    score: float  # log-probability, over the length with the end token to the power of the length penalty
 
 
 @dataclass
@@ -62,7 +55,9 @@ class BeamSearch:
         self.length_penalty = length_penalty
         self.device = models[0].output_table.device
         self.pieces = max(ceil_div(target.size, _BLOCK), beam) * _BLOCK  # the vocabulary, padded to whole blocks
-        self.tables = [F.pad(model.output_table.detach(), (0, 0, 0, self.pieces - target.size)) for model in models]
+        extra = self.pieces - target.size
+        self.tables = [F.pad(model.output_table.detach(), (0, 0, 0, extra)) for model in models]
+        self.biases = [None if model.output_bias is None else F.pad(model.output_bias, (0, extra)) for model in models]
         self.never_live = torch.tensor([*target.never_generated, target.eos], device=self.device)
         self.prints = torch.ones(self.pieces, dtype=torch.bool, device=self.device)
         self.prints[target.blanks] = False
@@ -73,7 +68,10 @@ class BeamSearch:
     ) -> list[list[Hypothesis]]:
         """For each framed source, its translations of at most `limit` tokens, best first. `check` may raise to stop."""
         source = Sequences.padded(sources, self.device)
-        caches = [KVCache(model, source, self.beam, max(limits) + 1) for model in self.models]
+        caches = [KVCache(model, source, self.beam, max(limits) + len(self.target.start)) for model in self.models]
+        for token in self.target.start[:-1]:  # NLLB starts with two tokens, of which the second names the language
+            for cache in caches:
+                cache.step(torch.full((len(sources), self.beam), token, device=self.device))
         beams = self._start(limits)
         leavers: list[Beams] = []  # the sentences that are done
         for step in range(max(limits) + 1):
@@ -97,7 +95,7 @@ class BeamSearch:
         with self.device:
             shape = len(limits), self.beam
             tokens = torch.full((*shape, max(limits) + 2), self.target.eos)
-            tokens[:, :, 0] = self.target.bos
+            tokens[:, :, 0] = self.target.start[-1]
             scores = torch.full(shape, -torch.inf)
             scores[:, 0] = 0  # all beams start alike, so only one may count
             return Beams(
@@ -112,7 +110,8 @@ class BeamSearch:
             )
 
     def _log_probabilities(self, caches: list[KVCache], tokens: Tensor) -> Tensor:
-        by_model = [linear(cache.step(tokens), table) for cache, table in zip(caches, self.tables, strict=True)]
+        members = zip(caches, self.tables, self.biases, strict=True)
+        by_model = [linear(cache.step(tokens), table, bias) for cache, table, bias in members]
         for logits in by_model:
             logits[..., self.target.size :].fill_(-torch.inf)
             torch.log_softmax(logits, dim=2, out=logits)

@@ -8,6 +8,7 @@ from nmt.config import ModelSettings
 from nmt.model.attention import CrossAttention, KeysValues, LayerCache, SelfAttention
 
 Block = TypeVar("Block", bound=nn.Module)
+_ACTIVATIONS = {"relu": nn.ReLU, "gelu": nn.GELU, "swish": nn.SiLU}
 
 
 class FeedForward(nn.Module):
@@ -16,7 +17,7 @@ class FeedForward(nn.Module):
     def __init__(self, settings: ModelSettings) -> None:
         super().__init__()
         self.expand = nn.Linear(settings.width, settings.feed_forward)
-        self.activation = nn.GELU() if settings.activation == "gelu" else nn.ReLU()
+        self.activation = _ACTIVATIONS[settings.activation]()
         self.dropout = nn.Dropout(settings.rate(settings.activation_dropout))
         self.output = nn.Linear(settings.feed_forward, settings.width)
 

@@ -71,7 +71,8 @@ class _ChunkedLoss(torch.autograd.Function):
         aligned = F.pad(weight, (0, 0, 0, extra_rows)) if extra_rows else weight
         states = states * real[:, None]
         scores, grad_states, divergences = [], [], []
-        grad_weight = states.new_zeros(aligned.T.shape if learn else 0, dtype=wide)
+        table_learns = learn and ctx.needs_input_grad[1]
+        grad_weight = states.new_zeros(aligned.T.shape if table_learns else 0, dtype=wide)
         for x, gold in zip(states.split(chunk), labels[:, None].split(chunk), strict=True):
             logits = linear(x, aligned)
             logits[:, vocabulary:].fill_(-torch.inf)
@@ -83,6 +84,7 @@ class _ChunkedLoss(torch.autograd.Function):
             if learn:
                 errors = probabilities.scatter_add_(1, gold, torch.full_like(gold, smoothing - 1, dtype=x.dtype))
                 grad_states.append(linear(errors, aligned.T))
+            if table_learns:
                 grad_weight.add_(linear((x / _HEADROOM).T, errors.T), alpha=_HEADROOM)
 
         # The best piece's probability is at least 1 / vocabulary, so it gives the normalizer without underflow.
@@ -94,12 +96,11 @@ class _ChunkedLoss(torch.autograd.Function):
         loss = (1 - smoothing) * unsmoothed + smoothing * (normalizer - (states * mean_weight).sum(dim=1))
         if rdrop:
             loss[::2] += rdrop * torch.cat(divergences)
+        if table_learns:
+            grad_weight = grad_weight.T[:vocabulary].sub_(states.sum(dim=0, dtype=wide), alpha=smoothing / vocabulary)
         if learn:
             ctx.dtype = states.dtype
-            ctx.save_for_backward(
-                (torch.cat(grad_states) - smoothing * mean_weight) * real[:, None],
-                grad_weight.T[:vocabulary].sub_(states.sum(dim=0, dtype=wide), alpha=smoothing / vocabulary),
-            )
+            ctx.save_for_backward((torch.cat(grad_states) - smoothing * mean_weight) * real[:, None], grad_weight)
         correct = (gold_logit == best_logit).to(wide)
         return (torch.stack(LossSums(loss, unsmoothed, correct)) * real).sum(dim=1)
 
@@ -107,7 +108,7 @@ class _ChunkedLoss(torch.autograd.Function):
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         grad_loss = LossSums(*grad).loss
         grad_states, grad_weight = ((saved * grad_loss).to(ctx.dtype) for saved in ctx.saved_tensors)
-        return grad_states, grad_weight, None, None, None, None, None, None
+        return grad_states, grad_weight if ctx.needs_input_grad[1] else None, None, None, None, None, None, None
 
 
 def _best(logits: Tensor, probabilities: Tensor) -> tuple[Tensor, Tensor]:

@@ -14,10 +14,14 @@ from nmt.model.layers import DecoderLayer, EncoderLayer
 from nmt.model.loss import LossSums, smoothed_loss
 
 
-def sinusoids(length: int, width: int) -> Tensor:
+def sinusoids(length: int, width: int, kind: str = "paper") -> Tensor:
     """The positional encoding, (length, width): all the sines, then all the cosines."""
-    frequencies = 10_000 ** (-torch.arange(0, width, 2, dtype=torch.float64) / width)
-    angles = torch.arange(length)[:, None] * frequencies
+    exponents = torch.arange(0, width, 2, dtype=torch.float64) / width
+    positions = torch.arange(length)
+    if kind == "fairseq":  # its last frequency is exactly 1/10,000, and it keeps positions 0 and 1 for padding
+        exponents = torch.linspace(0, 1, width // 2, dtype=torch.float64)
+        positions = positions + 2
+    angles = positions[:, None] * 10_000**-exponents
     return torch.cat([angles.sin(), angles.cos()], dim=1).float()
 
 
@@ -34,7 +38,8 @@ class Transformer(nn.Module):
         self.embedding = nn.Parameter(torch.empty(target_vocabulary, width))
         self.source_embedding = None if settings.tie == "all" else nn.Parameter(torch.empty(source_vocabulary, width))
         self.projection = nn.Parameter(torch.empty(target_vocabulary, width)) if settings.tie == "none" else None
-        self.register_buffer("positions", sinusoids(MAX_POSITIONS, width), persistent=False)
+        self.output_bias = nn.Parameter(torch.zeros(target_vocabulary)) if settings.output_bias else None
+        self.register_buffer("positions", sinusoids(MAX_POSITIONS, width, settings.positions), persistent=False)
         self.dropout = nn.Dropout(settings.rate(settings.embedding_dropout))
 
         encoder = nn.ModuleList(EncoderLayer(settings) for _ in range(settings.encoder_layers))
@@ -58,7 +63,9 @@ class Transformer(nn.Module):
     def initialize(self, seed: int) -> "Transformer":
         """Draw the first weights: Xavier's or, for `scaled` embeddings, ones that match the positions once scaled."""
         generator = torch.Generator().manual_seed(seed)
-        for table in self.parameters(recurse=False):
+        for table in (self.embedding, self.source_embedding, self.projection):
+            if table is None:
+                continue
             if self.settings.init == "scaled":
                 table.normal_(std=self.settings.width**-0.5, generator=generator)
             else:
@@ -108,7 +115,7 @@ class Transformer(nn.Module):
 
     def logits(self, states: Tensor) -> Tensor:
         """For each of the decoder's states, a score for every piece of the vocabulary."""
-        return F.linear(states, self.output_table)
+        return F.linear(states, self.output_table, self.output_bias)
 
     def forward(self, batch: Batch, smoothing: float = 0.0, rdrop: float = 0.0) -> LossSums:
         """The loss, summed over the batch's real target tokens."""
@@ -116,7 +123,7 @@ class Transformer(nn.Module):
         real = batch.target.segments.flatten() > 0
         if not rdrop:
             states = self.states(batch.source, batch.target).flatten(0, 1)
-            return smoothed_loss(states, self.output_table, labels, real, smoothing)
+            return smoothed_loss(*self._with_bias(states), labels, real, smoothing)
 
         # R-Drop runs the batch twice, under different dropout. The loss takes each token's two states side by side.
         twice = batch.map(lambda tensor: tensor.repeat(2, 1))
@@ -124,5 +131,12 @@ class Transformer(nn.Module):
         states = states.transpose(0, 1).flatten(0, 1)
         labels = labels[:, None].expand(-1, 2).flatten()
         real = real[:, None].expand(-1, 2).flatten()
-        sums = smoothed_loss(states, self.output_table, labels, real, smoothing, rdrop=rdrop)
+        sums = smoothed_loss(*self._with_bias(states), labels, real, smoothing, rdrop=rdrop)
         return LossSums(*(total / 2 for total in sums))
+
+    def _with_bias(self, states: Tensor) -> tuple[Tensor, Tensor]:
+        """The two factors of the logits. A bias is one more column of the table, which meets a 1 in each state."""
+        if self.output_bias is None:
+            return states, self.output_table
+        columns = F.pad(self.output_bias[:, None], (0, 7))  # tensor cores need a multiple of 8
+        return F.pad(states, (0, 8), value=1.0), torch.cat([self.output_table, columns], dim=1)

@@ -14,7 +14,7 @@ from nmt.runs.logs import Sentence
 from nmt.runs.reader import Run
 from nmt.runtime.errors import UserError
 from nmt.runtime.logging import log
-from nmt.translation.engine import Engine
+from nmt.translation.backends.transformer import TransformerEngine
 from nmt.translation.scoring import AttentionMap, attention_map
 
 _LENGTHS = {5: "1 to 5", 10: "6 to 10", 15: "11 to 15", 20: "16 to 20", 30: "21 to 30", 50: "31 to 50"}  # source words
@@ -70,4 +70,4 @@ def _attention(run: Run, sentences: list[Sentence]) -> AttentionMap | None:
     except UserError as error:  # a run in progress may have no checkpoint yet, or may just have pruned this one
         log.warning(f"no attention map for {run.name}: {error}")
         return None
-    return attention_map(Engine(model, torch.device("cpu")), (chosen.source, chosen.translation))
+    return attention_map(TransformerEngine(model, torch.device("cpu")), (chosen.source, chosen.translation))

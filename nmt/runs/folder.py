@@ -71,7 +71,7 @@ def _names_taken(folder: Path) -> list[str]:
 
 def is_part_of_run(path: Path) -> bool:
     """Whether a run writes to this path: as one of its own files, or as a checkpoint."""
-    if path.parent.name == "checkpoints" and path.name.startswith("step-"):
+    if path.parent.name == "checkpoints" and path.name.startswith(("step-", "parent")):
         path = path.parent
     return path.name in RUN_NAMES and (path.parent / RUN_FILE).exists()
 
@@ -116,7 +116,7 @@ def write_record(config: Config, data_digest: str) -> str:
     folder = Path(config.run.dir)
     run_id = stored_record(folder).id if (folder / RUN_FILE).exists() else uuid.uuid4().hex[:12]
     with writing(folder):
-        version = 2 if config.is_augmented else 1
+        version = 2 if config.is_augmented or config.train.freeze or config.validate.parent else 1
         write_json(folder / RUN_FILE, asdict(RunRecord(run_id, data_digest, config.flat())), version)
         with new_file(folder / CONFIG_FILE) as file:
             print(PATHS_COMMENT + quote(os.getcwdb()), file=file)
@@ -130,7 +130,7 @@ class DiskNeeds:
 
     checkpoints: int  # those that are kept, and the one being written
     checkpoint: int
-    model: int
+    model: int  # the final one, and a parent that is kept
 
     @property
     def total(self) -> int:
@@ -138,16 +138,16 @@ class DiskNeeds:
         return self.checkpoints * self.checkpoint + self.model
 
 
-def disk_needs(config: Config, parameters: int) -> DiskNeeds:
-    """The disk space that a run with so many parameters will take."""
-    copies = 4 if config.optimizer.moving_average else 3  # the weights and Adam's two moments
-    model = 4 * parameters
-    return DiskNeeds(config.checkpoint.keep + config.checkpoint.keep_best + 1, copies * model, model)
+def disk_needs(config: Config, learning: int, frozen: int = 0) -> DiskNeeds:
+    """The disk space that a run will take, with so many parameters that learn and so many that do not."""
+    optimizer_copies = 3 if config.optimizer.moving_average else 2  # Adam's two moments
+    model = 4 * (learning + frozen)
+    checkpoints = config.checkpoint.keep + config.checkpoint.keep_best + 1
+    return DiskNeeds(checkpoints, model + 4 * optimizer_copies * learning, model * (1 + config.validate.parent))
 
 
-def require_space(config: Config, parameters: int) -> None:
+def require_space(folder: Path, needs: DiskNeeds) -> None:
     """Refuse a run that would fill its disk before it ends."""
-    folder, needs = Path(config.run.dir), disk_needs(config, parameters)
     held = sum(file.stat().st_size for path in checkpoint_folders(folder) for file in path.glob("*.safetensors"))
     needed, free = max(needs.checkpoint + needs.model, needs.total - held), shutil.disk_usage(folder).free
     if needed > free:

@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
-from nmt.checkpoints.info import read_info
+from nmt.checkpoints.foreign import layers_of, library_of
+from nmt.checkpoints.info import ModelInfo, read_info
 from nmt.checkpoints.retention import find_model
 from nmt.config import LAYER_SETTINGS, Config, CorpusSpec
 from nmt.config.checks import check_together
@@ -16,6 +17,7 @@ from nmt.config.loading import load_editions, parse_overrides
 from nmt.config.recipes import shipped_recipes
 from nmt.runs.folder import CONFIG_FILE, PATHS_COMMENT, RUN_FILE, has_weights, stored_record
 from nmt.runtime.errors import UserError, explaining_system_errors
+from nmt.runtime.hub import model_folder
 from nmt.runtime.lines import read_lines
 
 
@@ -23,7 +25,7 @@ def load_config(config: str | os.PathLike[str] = "demo", overrides: Iterable[str
     """Read a YAML file or a shipped recipe, then apply overrides: `key=value` strings, or a mapping of dotted keys.
 
     A run's folder, or the config.yaml in it, gives that run, wherever it now lies. If the settings name a run or a
-    parent model from an earlier edition of a shipped recipe, that edition is read.
+    parent model from an earlier edition of a shipped recipe, that edition is read. A parent gives the model's shape.
     """
     with explaining_system_errors():
         name, given = os.fspath(config), parse_overrides(overrides)
@@ -31,6 +33,7 @@ def load_config(config: str | os.PathLike[str] = "demo", overrides: Iterable[str
         chosen = _settings_of_run(run, given) if run else _edition_for(load_editions(name, given))
         if stored := _stored_settings(chosen):  # so that `nmt prepare` makes the data that the run will ask for
             chosen = chosen.updated({"data.cleaning": stored["data.cleaning"]})
+        chosen = chosen.updated({key: value for key, value in _from_parent(chosen).items() if key not in given})
     check_together(chosen)
     return chosen
 
@@ -97,11 +100,38 @@ def _stored_settings(config: Config) -> dict[str, Any]:
     return {}
 
 
+def _from_parent(config: Config) -> dict[str, Any]:
+    """The settings that a run takes from its parent. One that has begun has stored them, and needs it no longer."""
+    if not (config.run.init_from or config.run.transfer_from):
+        return {}
+    if stored := _stored_settings(config):
+        keys = [f"model.{key}" for key in LAYER_SETTINGS]
+        if config.run.init_from:
+            keys += ["model.tie", "model.output_bias", "tokenizer.source_bos"]
+        return {key: stored[key] for key in keys}
+    taken = _parents_layers(config)
+    if config.run.init_from and (info := _parents_info(config)):
+        taken |= info.fine_tuning_settings()
+    return taken
+
+
 def _parents_layers(config: Config) -> dict[str, Any]:
     if not (parent := config.run.init_from or config.run.transfer_from):
         return {}
-    try:
-        layers = read_info(find_model(Path(parent))).model
-    except UserError:  # training will say what is wrong with it; preparing the data does not need it
+    folder = model_folder(parent, weights=False)
+    if library_of(folder) == "transformers":
+        layers = layers_of(folder, parent)
+    elif info := _parents_info(config):
+        layers = info.model
+    else:
         return {}
     return {f"model.{key}": getattr(layers, key) for key in LAYER_SETTINGS}
+
+
+def _parents_info(config: Config) -> ModelInfo | None:
+    """None unless the parent is a model of ours. Training says what is wrong with it, if anything."""
+    folder = model_folder(config.run.init_from or config.run.transfer_from or "", weights=False)
+    try:
+        return read_info(find_model(folder))
+    except UserError:
+        return None

@@ -66,3 +66,17 @@ def best_device() -> torch.device:
         torch.cuda.get_device_name(index), torch.cuda.get_device_capability(index), torch.cuda.get_arch_list()
     )
     return torch.device("cuda", index)
+
+
+def choose_device(name: str | None) -> torch.device:
+    """The device that a user names, such as cpu or cuda:1; or else the best."""
+    if name is None:
+        return best_device()
+    if name == "cpu":
+        return torch.device("cpu")
+    gpus = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
+    if name == "cuda" and gpus:
+        return best_device()
+    if name not in gpus:
+        raise UserError(f"there is no device {name}. This machine has: {', '.join(['cpu', *gpus])}.")
+    return torch.device(name)

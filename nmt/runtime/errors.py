@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib.util import find_spec
 
 
 class UserError(Exception):
@@ -41,3 +42,10 @@ def unwritable_name(name: str) -> UserError:
         f"{name!a} does not fit this locale's encoding, {sys.getfilesystemencoding()}. "
         "Rename the file in UTF-8, and use a UTF-8 locale or set PYTHONUTF8=1."
     )
+
+
+def require_extra(extra: str, *modules: str) -> None:
+    """Say what to install if one of these modules is missing."""
+    if not all(map(find_spec, modules)):
+        packages = " ".join(module.replace("_", "-") for module in modules)
+        raise UserError(f"this needs the optional part '{extra}'. Install it with: pip install {packages}")

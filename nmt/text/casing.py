@@ -2,7 +2,7 @@
 
 import regex
 
-from nmt.text.tokenizer import Tokenizer
+from nmt.text.protocols import TokenizerLike
 
 _WORD = regex.compile(r"(?<![\p{L}\p{M}'’])[\p{L}\p{M}]+(?:['’]\p{L}+)*")
 _RUN_OF_CAPITALS = regex.compile(r"(?<!\p{L})\p{Lu}++(?:[ ,'’-]++\p{Lu}++(?!\p{L})){2,}")
@@ -15,7 +15,7 @@ def is_in_capitals(sentence: str) -> bool:
     return sentence.isupper() and (sum(map(str.isupper, sentence)) > 4 or len(_WORD.findall(sentence)) > 1)
 
 
-def truecase(sentence: str, tokenizer: Tokenizer) -> str:
+def truecase(sentence: str, tokenizer: TokenizerLike) -> str:
     """The sentence in ordinary case. Of a word's forms, the usual one is that which the tokenizer cuts least."""
 
     def usual_form(match: regex.Match, starts_sentence: bool) -> str:
@@ -36,7 +36,7 @@ def truecase(sentence: str, tokenizer: Tokenizer) -> str:
     return _RUN_OF_CAPITALS.sub(lambda run: recased(*run.span()), sentence)
 
 
-def _rarity(form: str, tokenizer: Tokenizer) -> tuple[int, int]:
+def _rarity(form: str, tokenizer: TokenizerLike) -> tuple[int, int]:
     """Fewer pieces win. Of two single pieces, the earlier is the commoner; and a word of several may well be a name."""
     tokens = tokenizer.encode_one(form)
     return len(tokens), tokens[0] if len(tokens) == 1 else not form.istitle()

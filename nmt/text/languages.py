@@ -1,5 +1,6 @@
 """What a language code stands for: its names and its script, from Unicode's CLDR by way of Babel."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
 
@@ -31,10 +32,31 @@ def base_code(code: str) -> str:
 
 
 @cache
+def script_name(code: str) -> str:
+    """The script that a code names, as hi-Latn does, or else the usual one of its language and region."""
+    subtags, usual = regex.split("[-_]", code)[1:], get_global("likely_subtags")
+    in_region = [usual.get(f"{base_code(code)}_{subtag.upper()}", "") for subtag in subtags]
+    likely = [part for full in (*in_region, usual.get(base_code(code), "")) for part in full.split("_")[1:]]
+    return next((part.title() for part in (*subtags, *likely) if len(part) == 4), "none")
+
+
+def matching_codes(code: str, codes: Iterable[str]) -> list[str]:
+    """Those of `codes` that best stand for `code`: itself, else its language in its script, else its language.
+
+    A code that asks for a script, as hi-Latn and zh-TW do, is never given another.
+    """
+    language = [other for other in codes if base_code(other) == base_code(code)]
+    exact = [other for other in language if other.lower().replace("_", "-") == code.lower().replace("_", "-")]
+    in_script = [other for other in language if script_name(other) == script_name(code)]
+    script = script_name(code)
+    asks_for_script = script.lower() in code.lower() or script != script_name(base_code(code))
+    return exact or in_script or ([] if asks_for_script else language)
+
+
+@cache
 def script_of(code: str) -> Script | None:
-    """The script that a code names, as hi-Latn does, or else the language's usual one."""
-    parts = [*regex.split("[-_]", code)[1:], *get_global("likely_subtags").get(base_code(code), "").split("_")[1:]]
-    name = next((part.title() for part in parts if len(part) == 4), "none")
+    """The letters of the code's script."""
+    name = script_name(code)
     letters = "".join(rf"\p{{Script_Extensions={script}}}" for script in _MIXED_SCRIPTS.get(name, [name]))
     try:
         native, foreign = rf"[[\p{{L}}\p{{M}}]&&[{letters}]]+", rf"[\p{{L}}--[{letters}\p{{Common}}]]+"

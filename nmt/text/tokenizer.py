@@ -15,8 +15,10 @@ from nmt.config import TokenizerSettings
 from nmt.runtime.errors import UserError
 from nmt.text.marks import PLACEHOLDERS
 from nmt.text.normalize import normalize
+from nmt.text.vocabulary import Vocabulary
 
 SOURCE_FILE, TARGET_FILE = "source.model", "target.model"
+_VOCABULARY_SUFFIX = ".vocabulary.json"
 
 
 class Tokenizer:
@@ -31,16 +33,19 @@ class Tokenizer:
         self.eos: int = self._processor.eos_id()
         self.bos: int = self._processor.bos_id() if self._processor.bos_id() >= 0 else self.eos
         self.pad: int = self._processor.pad_id() if self._processor.pad_id() >= 0 else self.eos
+        self.start = [self.bos]  # what the decoder is given before a translation
 
     @classmethod
     def load(cls, path: Path) -> "Tokenizer":
-        """Read a SentencePiece model."""
+        """Read a SentencePiece model, and the vocabulary that an imported one has beside it."""
         try:
             tokenizer = cls(path.read_bytes())
         except OSError as error:
             raise UserError(f"cannot read the tokenizer {path}: {error.strerror}. Check the path.") from error
         except (RuntimeError, ValueError) as error:
             raise UserError(f"{path} is not a SentencePiece model. Give the .model file, not the .vocab.") from error
+        if path.with_suffix(_VOCABULARY_SUFFIX).exists():
+            return ImportedTokenizer(tokenizer.proto, Vocabulary.read(path.with_suffix(_VOCABULARY_SUFFIX)))
         if tokenizer.eos < 0:
             raise UserError(f"{path} has no end-of-sentence piece. Train it again with an eos_id of 0 or more.")
         return tokenizer
@@ -101,6 +106,19 @@ class Tokenizer:
             raise UserError(f"cannot train a tokenizer: {error} Check that a line holds one sentence.") from error
         return cls(model.getvalue())
 
+    def save(self, path: Path) -> None:
+        """Write what `load` reads."""
+        path.write_bytes(self.proto)
+
+    @property
+    def fingerprint(self) -> bytes:
+        """The same for two tokenizers only if they are the same."""
+        return self.proto
+
+    def token_of(self, piece: str) -> int:
+        """A piece's id, or the unknown token."""
+        return self._processor.piece_to_id(piece)
+
     @property
     def never_generated(self) -> list[int]:
         """The tokens that a translation may not hold."""
@@ -109,12 +127,12 @@ class Tokenizer:
     @property
     def blanks(self) -> list[int]:
         """The pieces that print nothing by themselves."""
-        return sorted({self._processor.piece_to_id(piece) for piece in ("▁", *(f"<0x{b:02X}>" for b in range(33)))})
+        return sorted({self.token_of(piece) for piece in ("▁", *(f"<0x{b:02X}>" for b in range(33)))})
 
     @cached_property
     def placeholders(self) -> list[int]:
         """The tokens of the reserved pieces that stand for protected spans; none, if it was trained without them."""
-        tokens = [self._processor.piece_to_id(piece) for piece in PLACEHOLDERS]
+        tokens = [self.token_of(piece) for piece in PLACEHOLDERS]
         return [] if self.unk in tokens else tokens
 
     def pieces(self) -> list[str]:
@@ -147,6 +165,55 @@ class Tokenizer:
         return normalize(self._processor.decode(list(tokens)).replace("\0", " "))
 
 
+class ImportedTokenizer(Tokenizer):
+    """Another library's tokenizer: SentencePiece cuts the text, but the ids come from a vocabulary of its own."""
+
+    def __init__(self, proto: bytes, vocabulary: Vocabulary) -> None:
+        super().__init__(proto)
+        self.vocabulary = vocabulary
+        self.size = len(vocabulary.pieces)
+        self.unk, self.eos, self.bos, self.pad = vocabulary.unk, vocabulary.eos, vocabulary.bos, vocabulary.pad
+        self.start = [self.bos] if vocabulary.language is None else [self.bos, vocabulary.language]
+        self._tokens = {piece: token for token, piece in enumerate(vocabulary.pieces)}
+
+    def save(self, path: Path) -> None:
+        """The vocabulary goes into a second file."""
+        super().save(path)
+        self.vocabulary.write(path.with_suffix(_VOCABULARY_SUFFIX))
+
+    @property
+    def fingerprint(self) -> bytes:
+        """It covers the vocabulary too."""
+        return self.proto + repr(self.vocabulary).encode()
+
+    def token_of(self, piece: str) -> int:
+        """A piece that the vocabulary lacks is unknown, even if SentencePiece has it."""
+        return self._tokens.get(piece, self.unk)
+
+    @property
+    def never_generated(self) -> list[int]:
+        """Language tokens are among them."""
+        return sorted({*super().never_generated, *self.vocabulary.reserved} - {self.eos})
+
+    def pieces(self) -> list[str]:
+        """The vocabulary, in the order of its ids."""
+        return list(self.vocabulary.pieces)
+
+    def encode(self, sentences: Sequence[str]) -> list[list[int]]:
+        """Token ids of normalized sentences, on all cores."""
+        cut = self._processor.encode(list(sentences), out_type=str, num_threads=-1) if sentences else []
+        return [[self.token_of(piece) for piece in pieces] for pieces in cut]
+
+    def encode_one(self, sentence: str) -> list[int]:
+        """Token ids of one normalized sentence."""
+        return [self.token_of(piece) for piece in self._processor.encode(sentence, out_type=str)]
+
+    def decode(self, tokens: Sequence[int]) -> str:
+        """SentencePiece leaves a piece that it does not know as it is, with its sign for a space."""
+        text = self._processor.decode_pieces([self.vocabulary.pieces[token] for token in tokens])
+        return normalize(text.replace("▁", " ").replace("\0", " "))
+
+
 @dataclass(frozen=True)
 class Tokenizers:
     """A model's two tokenizers, which may be the same one."""
@@ -160,22 +227,28 @@ class Tokenizers:
         """Whether the model can be given protected spans as placeholders."""
         return bool(self.source.placeholders and self.target.placeholders)
 
+    @property
+    def are_imported(self) -> bool:
+        """Whether their ids are another library's."""
+        return isinstance(self.source, ImportedTokenizer) or isinstance(self.target, ImportedTokenizer)
+
     def frame_source(self, tokens: list[int]) -> list[int]:
         """A source sentence as the encoder reads it, with its special tokens."""
         return [self.source.bos, *tokens, self.source.eos] if self.source_bos else [*tokens, self.source.eos]
 
     def frame_target(self, tokens: list[int]) -> list[int]:
         """A target sentence between its start and end tokens."""
-        return [self.target.bos, *tokens, self.target.eos]
+        return [*self.target.start, *tokens, self.target.eos]
 
     def same_as(self, other: "Tokenizers") -> bool:
-        """Whether both have the very same SentencePiece models."""
-        return (self.source.proto, self.target.proto) == (other.source.proto, other.target.proto)
+        """Whether both have the very same tokenizers."""
+        sides = (self.source, other.source), (self.target, other.target)
+        return all(ours.fingerprint == theirs.fingerprint for ours, theirs in sides)
 
     def save(self, folder: Path) -> None:
-        """Write both SentencePiece models into a model folder."""
-        (folder / SOURCE_FILE).write_bytes(self.source.proto)
-        (folder / TARGET_FILE).write_bytes(self.target.proto)
+        """Write both tokenizers into a model folder."""
+        self.source.save(folder / SOURCE_FILE)
+        self.target.save(folder / TARGET_FILE)
 
     @classmethod
     def load(cls, folder: Path, source_bos: bool) -> "Tokenizers":

@@ -19,8 +19,10 @@ def announce(config: Config, data: Prepared, trainer: Trainer) -> None:
             log.warning(warning)
         if config.augment.placeholders and not tokenizers.have_placeholders:
             log.warning("augment.placeholders has no effect, since the given tokenizers have no pieces for them")
+    weights = trainer.optimizer.weights
+    frozen = f", of which {weights.frozen_count:,} are frozen" if weights.frozen else ""
     log.info(
-        f"Model: {trainer.optimizer.weights.count:,} parameters; "
+        f"Model: {weights.count + weights.frozen_count:,} parameters{frozen}; "
         f"{tokenizers.source.size:,} source and {tokenizers.target.size:,} target pieces"
     )
     log.info(

@@ -49,6 +49,7 @@ def estimate(config: Config) -> Estimate:
         announce(config, data, trainer)
         with closing(trainer.loader):
             updates, tokens, seconds = _time_updates(trainer)
+        weights = trainer.optimizer.weights
         on_gpu = distributed.hardware.device.type == "cuda"
         return Estimate(
             timed_updates=updates,
@@ -57,7 +58,7 @@ def estimate(config: Config) -> Estimate:
             epoch_seconds=trainer.loader.updates_an_epoch * seconds / updates,
             run_seconds=_run_seconds(config, trainer.limits.last_update, seconds / updates),
             memory_bytes=torch.cuda.max_memory_reserved() if on_gpu else psutil.Process().memory_info().rss,
-            run_bytes=disk_needs(config, trainer.optimizer.weights.count).total,
+            run_bytes=disk_needs(config, weights.count, weights.frozen_count).total,
             prepared_bytes=sum(file.stat().st_size for file in data.folder.rglob("*") if file.is_file()),
         )
 

@@ -1,4 +1,4 @@
-"""The final model: the average of the last checkpoints or the best one, whichever does better on the dev set."""
+"""The final model: the average of the last checkpoints, the best one or the parent, whichever does best on dev."""
 
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -8,7 +8,7 @@ from nmt.checkpoints.average import average
 from nmt.checkpoints.contents import new_model_folder
 from nmt.checkpoints.folder import TRAINING_STATE, SavedModel
 from nmt.checkpoints.info import Scores, read_info
-from nmt.checkpoints.retention import Checkpoint, best, last_scheduled, list_checkpoints, prune
+from nmt.checkpoints.retention import Checkpoint, best, last_scheduled, list_checkpoints, parent_path, prune
 from nmt.checkpoints.shards import verify_checksums
 from nmt.config import CheckpointSettings, Config, DecodeSettings, parse_size
 from nmt.runs.folder import read_summary
@@ -30,6 +30,20 @@ class FinalModel:
     summary: dict[str, Any]  # its part of summary.json
 
 
+def keep_parent(config: Config, parent: SavedModel, validator: Validator, distributed: Distributed) -> None:
+    """Before the first update, score the model, and store it as a candidate for the final one."""
+    log.info(f"Dev, parent: {validator.on_dev(parent)}")
+
+    def write() -> None:
+        folder = parent_path(Path(config.run.dir))
+        with writing(folder), new_model_folder(folder) as aside:
+            replace(parent, info=replace(parent.info, steps=(0,))).write(
+                aside, parse_size(config.checkpoint.shard_size)
+            )
+
+    distributed.on_main(write)
+
+
 def write_final_model(config: Config, step: int, validator: Validator, distributed: Distributed) -> FinalModel:
     """Choose the final model on the whole dev set, write it to `model/`, and score it on the test set."""
     run, metric = Path(config.run.dir), config.validate.metric
@@ -37,6 +51,8 @@ def write_final_model(config: Config, step: int, validator: Validator, distribut
     candidates = _candidates(checkpoints, config.checkpoint)
     if kind := distributed.on_main(lambda: _kind_to_keep(run, step, checkpoints)):
         candidates = {kind: SavedModel.read(run / "model")}
+    if config.validate.parent and "parent" not in candidates and parent_path(run).is_dir():
+        candidates["parent"] = SavedModel.read(parent_path(run))
     candidates = {kind: _with_decode(model, config.decode) for kind, model in candidates.items()}
     results = {kind: validator.on_dev(model) for kind, model in candidates.items()}
     for kind, result in results.items():
@@ -44,6 +60,10 @@ def write_final_model(config: Config, step: int, validator: Validator, distribut
         log.info(f"Dev, {kind} (update {steps}): {result}")
     chosen = max(results, key=lambda kind: (results[kind].score(metric), -results[kind].loss))
     model, dev = candidates[chosen], results[chosen]
+    if chosen == "parent" and distributed.rank == 0:
+        log.warning(
+            f"training did not improve the dev {metric}, so the parent is the final model. Try a lower schedule.peak."
+        )
     if config.validate.tune_length_penalty:
         model, dev = _tune_length_penalty(model, dev, validator, metric)
 
@@ -62,6 +82,8 @@ def write_final_model(config: Config, step: int, validator: Validator, distribut
     }
     if "average" in results:
         summary["average"] = {"steps": candidates["average"].info.steps, **results["average"].summary()}
+    if "parent" in results:
+        summary["parent"] = results["parent"].summary()
     return FinalModel(scores, summary)
 
 
@@ -96,9 +118,9 @@ def _kind_to_keep(run: Path, step: int, checkpoints: list[Checkpoint]) -> str | 
     if not (summary.get("finished") and summary["step"] == step and (run / "model").is_dir()):
         return None
     steps = read_info(run / "model").steps
-    if set(steps) <= {checkpoint.step for checkpoint in checkpoints}:
+    if set(steps) <= {checkpoint.step for checkpoint in checkpoints} | ({0} if parent_path(run).is_dir() else set()):
         return None
-    return "average" if len(steps) > 1 else "best"
+    return "parent" if steps == (0,) else "average" if len(steps) > 1 else "best"
 
 
 def _with_decode(model: SavedModel, decode: DecodeSettings) -> SavedModel:

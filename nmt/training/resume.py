@@ -9,14 +9,14 @@ from typing import Any
 
 from nmt.checkpoints.contents import is_model_file
 from nmt.checkpoints.folder import TRAINING_STATE
-from nmt.checkpoints.retention import checkpoint_folders
+from nmt.checkpoints.retention import checkpoint_folders, parent_path
 from nmt.checkpoints.shards import verify_checksums
 from nmt.config import Config
 from nmt.runs.folder import CONFIG_FILE, RUN_FILE, SUMMARY_FILE, RunRecord, read_record, stored_record
 from nmt.runs.logs import METRICS_FILE, SAMPLES_FILE
 from nmt.runtime.errors import UserError
 from nmt.runtime.logging import log
-from nmt.runtime.storage import new_file, new_folder, read_json, writing
+from nmt.runtime.storage import new_file, new_folder, read_json, remove_folder, writing
 from nmt.text.tokenizer import Tokenizers
 from nmt.training.checkpointer import TrainingState
 from nmt.training.metrics import Seconds
@@ -164,10 +164,12 @@ def copy_run(source: Path, folder: Path) -> None:
             if (source / name).exists():
                 with new_file(folder / name) as copy:
                     copy.buffer.write((source / name).read_bytes())
+        if parent_path(folder).exists():  # from a start that ended before its first checkpoint
+            remove_folder(parent_path(folder))
         if (folder / "checkpoints").exists():
             (folder / "checkpoints").rmdir()
         with new_folder(folder / "checkpoints") as aside:
-            for checkpoint in checkpoint_folders(source):
+            for checkpoint in filter(Path.is_dir, [*checkpoint_folders(source), parent_path(source)]):
                 (aside / checkpoint.name).mkdir()
                 for file in checkpoint.iterdir():  # not copytree, which would copy the lack of permission to write
                     if is_model_file(file):

@@ -13,7 +13,7 @@ from nmt.runtime.logging import log, showing_messages
 from nmt.runtime.pipes import keeping_pipes
 from nmt.runtime.process import restoring_torch, use_threads, without_cudnn_attention
 from nmt.training.distributed import Distributed
-from nmt.training.finalize import write_final_model
+from nmt.training.finalize import keep_parent, write_final_model
 from nmt.training.finished import stored_result
 from nmt.training.hardware import find_hardware
 from nmt.training.interrupts import Interrupted, InterruptWatcher
@@ -77,6 +77,8 @@ def _train_to_the_end(inputs: RunInputs, watcher: InterruptWatcher, distributed:
     folder, pairs = Path(inputs.config.run.dir), inputs.data.report.kept
     with watcher.catching_signals(), open_trainer(inputs, watcher, distributed) as trainer:
         try:
+            if inputs.config.validate.parent and trainer.step == 0:
+                keep_parent(inputs.config, trainer.saved_model, trainer.validator, distributed)
             reason = trainer.train()
             log.info(f"Training ended at update {trainer.step}, by {reason}")
             distributed.gather(watcher.check)

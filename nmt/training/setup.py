@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -11,13 +11,14 @@ from nmt.checkpoints.folder import SavedModel, skeleton
 from nmt.checkpoints.info import ModelInfo
 from nmt.config import Config, corpus_specs
 from nmt.corpus.corpus import credit
+from nmt.corpus.provenance import teachers_of
 from nmt.data.augment import Augmenter
 from nmt.data.loader import TrainLoader, make_sampler
 from nmt.data.prepare import Prepared, fill_cache, open_prepared, prepare
 from nmt.data.store import TokenStore
 from nmt.model.cpu_kernels import use_cpu_kernels
 from nmt.model.transformer import Transformer
-from nmt.runs.folder import RUN_NAMES, lock, require_space
+from nmt.runs.folder import RUN_NAMES, disk_needs, lock, require_space
 from nmt.runtime.errors import UserError
 from nmt.text.tokenizer import Tokenizers
 from nmt.training import resume
@@ -25,6 +26,7 @@ from nmt.training.announce import announce
 from nmt.training.checkpointer import Checkpointer, TrainingState
 from nmt.training.distributed import Distributed
 from nmt.training.early_stopping import EarlyStopping
+from nmt.training.freezing import freeze
 from nmt.training.hardware import Hardware
 from nmt.training.interrupts import InterruptWatcher
 from nmt.training.limits import RunLimits
@@ -44,7 +46,6 @@ from nmt.training.validation import Validator
 
 _SLOW_DISK = 100e6  # bytes a second, until a save has been timed
 _SHORTEST_LIMIT = 24  # tokens; a corpus of short phrases should not have every sentence cut
-_CHECKPOINT_BYTES = 12  # for each parameter: its weight and Adam's two moments
 
 
 @dataclass(frozen=True)
@@ -65,7 +66,7 @@ def read_inputs(config: Config, watcher: InterruptWatcher) -> RunInputs:
     asked = config
     stored = resume.find_stored_run(config)
     _refuse_corpora_in_run(config)
-    parent = None if stored else read_parent(config)
+    parent, config = (None, config) if stored else read_parent(config)
     tokenizers = None  # new ones are trained
     if stored:
         config = resume.resumed_config(config, stored.record)
@@ -102,9 +103,10 @@ def open_trainer(inputs: RunInputs, watcher: InterruptWatcher, distributed: Dist
             model = new_model(inputs, distributed.hardware)
             trainer = build_trainer(model, inputs.parent, config, data, watcher, distributed)
         stack.callback(trainer.loader.close)
-        parameters = trainer.optimizer.weights.count
-        watcher.save_seconds = _CHECKPOINT_BYTES * parameters / _SLOW_DISK
-        distributed.on_main(lambda: require_space(config, parameters))
+        weights = trainer.optimizer.weights
+        needs = disk_needs(config, weights.count, weights.frozen_count)
+        watcher.save_seconds = needs.checkpoint / _SLOW_DISK
+        distributed.on_main(lambda: require_space(Path(config.run.dir), needs))
         announce(config, data, trainer)
         stack.callback(trainer.tracker.close)
         trainer.tracker.start()
@@ -126,7 +128,9 @@ def choose_automatic_settings(config: Config, data: Prepared, hardware: Hardware
 def new_model(inputs: RunInputs, hardware: Hardware) -> Transformer:
     """A model with random weights, and over them whatever its parent can give."""
     config, tokenizers = inputs.config, inputs.data.tokenizers
-    require_memory(skeleton(config.model, tokenizers), hardware.device)
+    outline = skeleton(config.model, tokenizers)
+    freeze(outline, config.train.freeze)
+    require_memory(outline, hardware.device)
     model = Transformer(config.model, tokenizers.source.size, tokenizers.target.size).initialize(config.run.seed)
     if inputs.parent:
         inherit(model, tokenizers, inputs.parent)
@@ -148,7 +152,7 @@ def build_trainer(
     scheduler = make_scheduler(config.schedule, config.model.width)
     limits = RunLimits(config.train, loader, scheduler)
     optimizer = make_optimizer(model, config, distributed)
-    weights = optimizer.weights.named(optimizer.model_weights)
+    weights = optimizer.weights.named(optimizer.model_weights) | optimizer.weights.frozen
     saved_model = SavedModel(_model_info(config, data.train, ancestor), data.tokenizers, weights)
     tracker = Tracker(config, data, distributed)
     return Trainer(
@@ -173,6 +177,7 @@ def build_trainer(
 def make_optimizer(model: Transformer, config: Config, distributed: Distributed) -> Optimizer:
     """Move the model to this rank's device, ready to train, and make the optimizer of its weights."""
     hardware = distributed.hardware
+    freeze(model, config.train.freeze)
     model.to(hardware.device).train()
     if hardware.device.type == "cpu":
         use_cpu_kernels(model)
@@ -213,7 +218,12 @@ def _model_info(config: Config, store: TokenStore, ancestor: SavedModel | None) 
     # A few outliers do not teach a length.
     usual = int(np.percentile(store.source.lengths.numpy(), 99.9)) - 1 - source_bos
     longest = min(data.max_length, max(usual, _SHORTEST_LIMIT))
+    teachers = {name: terms for corpus in corpus_specs(data.train) for name, terms in teachers_of(corpus).items()}
+    parents = {}
     if ancestor:
         corpora = ancestor.info.corpora | corpora
+        teachers = ancestor.info.teachers | teachers
+        parents = ancestor.info.parents
         longest = max(longest, ancestor.info.max_source_length)
-    return ModelInfo(config.model, config.decode, *data.direction, source_bos, longest, tags=data.tags, corpora=corpora)
+    info = ModelInfo(config.model, config.decode, *data.direction, source_bos, longest, tags=data.tags)
+    return replace(info, corpora=corpora, teachers=teachers, parents=parents)

@@ -77,6 +77,7 @@ class FastStep:
         one_shape = settings.sampler == "packed"  # a graph holds one shape, and bucketed batches have many
         self.graph = CudaGraph(self._forward_and_backward, enabled=self.hardware.graphs and one_shape)
         self._sums = weights.values.new_zeros(len(LossSums._fields))
+        self._frozen = {name: weight.to(self.hardware.dtype) for name, weight in weights.frozen.items()}
         self._loss_weight = weights.values.new_zeros(())
 
     def accumulate(self, batches: list[Batch], loss_weight: float) -> LossSums:
@@ -104,7 +105,8 @@ class FastStep:
         """The model runs on one cast of all the weights, so their gradient comes back in one piece."""
         cast = self.weights.values.detach().to(self.hardware.dtype).requires_grad_()
         arguments = Batch.of(*batch), self.settings.label_smoothing, self.settings.rdrop
-        sums = torch.func.functional_call(self.model, self.weights.named(cast), arguments, tie_weights=False)
+        parameters = self.weights.named(cast) | self._frozen
+        sums = torch.func.functional_call(self.model, parameters, arguments, tie_weights=False)
         loss = sums.loss * self.loss_scaler.scale(self._loss_weight)
         (gradient,) = torch.autograd.grad(loss, cast)
         self.weights.gradients.add_(gradient)

@@ -28,7 +28,7 @@ def write_summary(run: Path, trainer: Trainer, pairs: int, reason: str, final: d
         "best_step": trainer.early_stopping.best_step(),
         "overfitting_since": trainer.early_stopping.overfitting_since(),
         **(final or {}),
-        "parameters": trainer.optimizer.weights.count,
+        "parameters": trainer.optimizer.weights.count + trainer.optimizer.weights.frozen_count,
         "pairs": pairs,
         "seconds": asdict(trainer.metrics.seconds),
         "hardware": _hardware(trainer.updater),

@@ -20,7 +20,7 @@ from nmt.runtime.errors import UserError
 from nmt.training.distributed import Distributed
 from nmt.training.divergence import DIVERGED
 from nmt.training.interrupts import InterruptWatcher
-from nmt.translation.engine import Engine
+from nmt.translation.backends.transformer import TransformerEngine
 
 _BATCH_TOKENS = 4096
 
@@ -82,7 +82,7 @@ class Validator:
 
     def on_dev(self, model: SavedModel, sentences: int | None = None) -> DevResult:
         """The loss on the whole dev set, and the scores on all of it or on a fixed sample of `sentences`."""
-        engine = Engine(model, self._device)
+        engine = TransformerEngine(model, self._device)
         shares = self._distributed.gather(lambda: self._loss_sums(engine))
         means = LossSums(*torch.stack(shares).sum(dim=0) / self._data.dev.target.lengths.sum())
         if not means.unsmoothed.isfinite():
@@ -94,9 +94,9 @@ class Validator:
         """The scores and translations of the test set, if there is one."""
         if not self._data.test_pairs:
             return None
-        return self._translate(Engine(model, self._device), self._data.test_pairs)
+        return self._translate(TransformerEngine(model, self._device), self._data.test_pairs)
 
-    def _translate(self, engine: Engine, pairs: list[Pair]) -> tuple[Scores, list[Sentence]]:
+    def _translate(self, engine: TransformerEngine, pairs: list[Pair]) -> tuple[Scores, list[Sentence]]:
         """The ranks take the sentences in turn."""
         rank, ranks = self._distributed.rank, self._distributed.world_size
         sources = [source for source, _ in pairs[rank::ranks]]
@@ -110,7 +110,7 @@ class Validator:
         return scores, [Sentence(*pair, translation) for pair, translation in zip(pairs, translations, strict=True)]
 
     @torch.inference_mode()
-    def _loss_sums(self, engine: Engine) -> torch.Tensor:
+    def _loss_sums(self, engine: TransformerEngine) -> torch.Tensor:
         """This rank's share of the dev set's LossSums. The ranks take the batches in turn."""
         (model,) = engine.models
         sampler = BucketedSampler(self._data.dev, self._batch_tokens, seed=0)

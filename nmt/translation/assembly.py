@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from heapq import nsmallest
 
-from nmt.decoding.beam_search import Hypothesis
+from nmt.decoding.hypothesis import Hypothesis
 from nmt.text.marks import MARK, PLACEHOLDERS, with_each_once
-from nmt.text.tokenizer import Tokenizers
+from nmt.text.protocols import TokenizersLike
 from nmt.translation.parts import Line, Sentence
 
 
@@ -23,7 +23,7 @@ class Draft:
 
 
 def assemble(
-    line: Line, found: Iterator[list[Hypothesis]], tokenizers: Tokenizers, separator: str, count: int
+    line: Line, found: Iterator[list[Hypothesis]], tokenizers: TokenizersLike, separator: str, count: int
 ) -> list[Draft]:
     """Up to `count` translations of the line, best first. `found` gives the hypotheses for each part in turn."""
     by_sentence = []
@@ -35,7 +35,7 @@ def assemble(
     return [replace(draft, text=line.indent + line.protected.restore(draft.text)) for draft in drafts]
 
 
-def _drafts(source: list[int], ranked: list[Hypothesis], tokenizers: Tokenizers, count: int) -> list[Draft]:
+def _drafts(source: list[int], ranked: list[Hypothesis], tokenizers: TokenizersLike, count: int) -> list[Draft]:
     """A part's different translations. One that has the right placeholders comes before any that does not."""
     wanted = _placeholders_in(source, tokenizers.source.placeholders)
 

@@ -1,24 +1,23 @@
 """From lines of text to their translations: splitting, batching by length, searching and joining again."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
 
-import torch
-
-from nmt.checkpoints.folder import SavedModel
-from nmt.decoding.beam_search import BeamSearch, Hypothesis
-from nmt.decoding.sampling import Sampling
-from nmt.model.cpu_kernels import use_cpu_kernels
-from nmt.runtime.devices import map_on_cores
-from nmt.runtime.errors import UserError
+from nmt.checkpoints.info import ModelInfo
+from nmt.decoding.hypothesis import Hypothesis
+from nmt.runtime.errors import UserError, is_out_of_memory
 from nmt.text.glossary import Glossary
+from nmt.text.languages import matching_codes
+from nmt.text.protocols import TokenizersLike
 from nmt.text.sentences import sentence_separator
 from nmt.translation.assembly import assemble
 from nmt.translation.parts import Line, prepare_line
 from nmt.translation.warnings import line_warnings
 
-_BATCH_TOKENS = {"cpu": 1024, "cuda": 16384}
+Check = Callable[[], None]  # called often, and may raise to stop the work
+Found = list[list[Hypothesis]]  # for each source, its translations, best first
 
 
 @dataclass(frozen=True)
@@ -33,6 +32,7 @@ class Options:
     seed: int = 1
     tag: str = ""
     glossary: Glossary | None = None
+    scores: bool = False  # whether they are wanted; a back end for which they are more work otherwise gives NaN
 
 
 @dataclass(frozen=True)
@@ -48,6 +48,7 @@ class Translation:
     """All that the engine found for a line."""
 
     source: str  # normalized, and without its tag
+    target_lang: str
     candidates: list[Candidate]  # best first, all different; none for an empty line
     warnings: list[str]  # what may be wrong with the best, in words for the user
 
@@ -62,23 +63,19 @@ class Translation:
         return self.candidates[0].score if self.candidates else None
 
 
-class Engine:
-    """A model, or an ensemble, on a device and ready to translate. Validation and the commands all go through it."""
+class Engine(ABC):
+    """A model that is ready to translate. All text takes this one path; backends/ has a subclass for each library."""
 
-    def __init__(self, saved: SavedModel, device: torch.device, others: Sequence[SavedModel] = ()) -> None:
-        self.info = saved.info
-        self.tokenizers = saved.tokenizers
-        self.device = device
-        dtype = torch.float16 if device.type == "cuda" else torch.float32
-        self.models = [member.build().to(device, dtype) for member in (saved, *others)]
-        if device.type == "cpu":
-            for model in self.models:
-                use_cpu_kernels(model)
+    lines_at_once = 10_000  # more lets batches be sorted better, but takes more memory, and a stop then loses more
+
+    def __init__(self, info: ModelInfo, tokenizers: TokenizersLike) -> None:
+        self.info = info
+        self.tokenizers = tokenizers
 
     def translate(
-        self, lines: Sequence[str], options: Options = Options(), check: Callable[[], None] = lambda: None
+        self, lines: Sequence[str], options: Options = Options(), check: Check = lambda: None
     ) -> list[Translation]:
-        """A translation for each line, in order. `check` is called often, and may raise to stop the work."""
+        """A translation for each line, in order."""
         prepared = [prepare_line(line, options.tag, options.glossary, self.info, self.tokenizers) for line in lines]
         parts = [part for line in prepared for sentence in line.sentences for part in sentence.parts]
         found = self.search(parts, options, check)
@@ -91,41 +88,34 @@ class Engine:
         """The most tokens that the translation of a source this long may have."""
         return min(self.info.decode.max_length, 2 * source_tokens + 10)
 
-    def search(self, sources: list[list[int]], options: Options, check: Callable[[], None]) -> list[list[Hypothesis]]:
-        """The ranked translations of each source, searched in batches. One that runs out of memory is halved."""
-        settings, target = self.info.decode, self.tokenizers.target
-        beam = max(options.beam or settings.beam, options.n_best)
+    @abstractmethod
+    def search(self, sources: list[list[int]], options: Options, check: Check) -> Found:
+        """The ranked translations of each source, which is given without its special tokens."""
+
+    def beam_and_penalty(self, options: Options) -> tuple[int, float]:
+        """The beam and the length penalty: the options', or else the model's own."""
+        settings = self.info.decode
         penalty = settings.length_penalty if options.length_penalty is None else options.length_penalty
-        search = BeamSearch(self.models, target, beam, penalty)
+        return max(options.beam or settings.beam, options.n_best), penalty
 
-        def run(batch: list[int]) -> list[list[Hypothesis]]:
-            framed = [self.tokenizers.frame_source(sources[index]) for index in batch]
-            method = search
-            if options.sampling:  # a seed for each batch, since threads take them in no fixed order
-                method = Sampling(self.models, target, options.sampling, penalty, hash((options.seed, batch[0])))
-            try:
-                return method(framed, [self.length_limit(len(sources[index])) for index in batch], check)
-            except torch.OutOfMemoryError:
-                if len(batch) == 1:
-                    raise
-            return run(batch[: len(batch) // 2]) + run(batch[len(batch) // 2 :])
-
-        budget = options.batch_tokens or _BATCH_TOKENS[self.device.type] * 4 // max(4, beam)
-        batches = list(like_lengths([len(source) + 1 for source in sources], budget))
-        found = map_on_cores(run, batches) if self.device.type == "cpu" else map(run, batches)
-        results = dict(zip(chain.from_iterable(batches), chain.from_iterable(found), strict=True))
-        return [results[index] for index in range(len(sources))]
+    def tag_for(self, language: str) -> str | None:
+        """The tag that asks for a target language, which may be ""; None if the model lacks that language."""
+        tags = self.info.tags or {"": self.info.target_lang}
+        codes = matching_codes(language, tags.values())
+        fitting = [tag for tag, code in tags.items() if code in codes]
+        return "" if "" in fitting else next(iter(fitting), None)
 
     def _translation(self, line: Line, found: Iterator[list[Hypothesis]], count: int) -> Translation:
         if not line.source:
-            return Translation("", [], [])
+            return Translation("", line.target_lang, [], [])
         drafts = assemble(line, found, self.tokenizers, sentence_separator(line.target_lang), count)
         limits = [self.length_limit(len(part)) for sentence in line.sentences for part in sentence.parts]
         scores: dict[str, float] = {}
         for draft in drafts:
             scores.setdefault(draft.text, draft.total_score / max(1, len(limits)))
         warnings = line_warnings(line, drafts[0], limits, (self.info.source_lang, line.target_lang))
-        return Translation(line.source, [Candidate(text, score) for text, score in scores.items()], warnings)
+        candidates = [Candidate(text, score) for text, score in scores.items()]
+        return Translation(line.source, line.target_lang, candidates, warnings)
 
 
 def like_lengths(lengths: list[int], budget: int) -> Iterator[list[int]]:
@@ -135,3 +125,21 @@ def like_lengths(lengths: list[int], budget: int) -> Iterator[list[int]]:
         size = max(1, budget // lengths[order[first]])
         yield order[first : first + size]
         first += size
+
+
+def search_in_batches(
+    search: Callable[[list[int]], Found], sources: list[list[int]], budget: int, map_batches: Callable = map
+) -> Found:
+    """Give `search` the indices of sources of like length. A batch that runs out of memory is halved."""
+
+    def run(batch: list[int]) -> Found:
+        try:
+            return search(batch)
+        except RuntimeError as error:
+            if len(batch) == 1 or not is_out_of_memory(error):
+                raise
+        return run(batch[: len(batch) // 2]) + run(batch[len(batch) // 2 :])
+
+    batches = list(like_lengths([len(source) + 1 for source in sources], budget))
+    results = dict(zip(chain.from_iterable(batches), chain.from_iterable(map_batches(run, batches)), strict=True))
+    return [results[index] for index in range(len(sources))]

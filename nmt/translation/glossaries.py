@@ -37,7 +37,7 @@ def read_glossary(path: Path, engine: Engine, target_lang: str) -> Glossary:
 def read_glossaries(path: Path, engine: Engine) -> dict[str, Glossary]:
     """A glossary for each of the model's target languages that the table has, by its base code. It must have one."""
     glossaries, errors = {}, []
-    for language in dict.fromkeys(engine.info.tags.values() or [engine.info.target_lang]):
+    for language in engine.info.target_langs:
         try:
             glossaries[base_code(language)] = read_glossary(path, engine, language)
         except UserError as error:

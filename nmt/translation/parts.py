@@ -13,10 +13,10 @@ from nmt.text.glossary import Glossary
 from nmt.text.languages import base_code
 from nmt.text.marks import MARK, PLACEHOLDERS
 from nmt.text.normalize import normalize
+from nmt.text.protocols import TokenizerLike, TokenizersLike
 from nmt.text.sentences import split_sentences, with_dandas
 from nmt.text.spans import Protected, protect
 from nmt.text.tags import marker, split_tag
-from nmt.text.tokenizer import Tokenizer, Tokenizers
 
 _CLOSER_OF = dict(zip("\"'“‘„«([{「『（", "\"'”’“»)]}」』）", strict=True))
 _BULLET = regex.compile(r"(?:[-–—*•·>#♪]+ )+")
@@ -59,7 +59,7 @@ def tag_of(line: str, given: str, info: ModelInfo) -> tuple[str, str]:
     return tag, text
 
 
-def prepare_line(line: str, tag: str, glossary: Glossary | None, info: ModelInfo, tokenizers: Tokenizers) -> Line:
+def prepare_line(line: str, tag: str, glossary: Glossary | None, info: ModelInfo, tokenizers: TokenizersLike) -> Line:
     """Protect a line's spans, cut it into sentences, and encode each with its tag."""
     tag, source = tag_of(normalize(line), tag, info)
     prefix = tokenizers.source.encode_one(marker(tag)) if tag else []
@@ -81,14 +81,14 @@ def prepare_line(line: str, tag: str, glossary: Glossary | None, info: ModelInfo
             sentences.append(Sentence(before, text, after, parts, marks, is_in_capitals(text)))
             cut = cut or len(parts) > 1 or (len(stretches) > 1 and bool(parts))
     indent = line[: len(line) - len(line.lstrip(" \t\u3000"))]
-    return Line(indent, source, info.tags.get(tag, info.target_lang), protected, sentences, cut)
+    return Line(indent, source, info.target_of(tag), protected, sentences, cut)
 
 
 def _has_words(text: str) -> bool:
     return any(map(str.isalpha, text))
 
 
-def _encode(text: str, marks: list[str], protected: Protected, tokenizer: Tokenizer) -> list[int]:
+def _encode(text: str, marks: list[str], protected: Protected, tokenizer: TokenizerLike) -> list[int]:
     """Each of `marks` becomes a placeholder. Any other span is given as text, but a document's markup is left out."""
     placeholder_of = dict(zip(marks, PLACEHOLDERS, strict=False))
 
@@ -149,7 +149,7 @@ def _within_placeholders(sentence: str) -> Iterator[str]:
     yield sentence[position:].strip()
 
 
-def _even_parts(tokens: list[int], longest: int, tokenizer: Tokenizer) -> Iterator[list[int]]:
+def _even_parts(tokens: list[int], longest: int, tokenizer: TokenizerLike) -> Iterator[list[int]]:
     """Cut between words, where there are any."""
     start = 0
     while (left := len(tokens) - start) > longest:

@@ -13,7 +13,8 @@ from nmt.decoding.scoring import log_probabilities
 from nmt.model.attention import CrossAttention
 from nmt.text.normalize import normalize
 from nmt.text.tags import with_tag
-from nmt.translation.engine import Engine, like_lengths
+from nmt.translation.backends.transformer import TransformerEngine
+from nmt.translation.engine import like_lengths
 from nmt.translation.parts import tag_of
 
 _BATCH_TOKENS = 1024  # logits exist for a whole batch at once
@@ -36,14 +37,14 @@ class AttentionMap:
     weights: list[list[float]]  # a row for each target word
 
 
-def _framed(engine: Engine, pairs: Sequence[Pair], tag: str) -> tuple[list[list[int]], list[list[int]]]:
+def _framed(engine: TransformerEngine, pairs: Sequence[Pair], tag: str) -> tuple[list[list[int]], list[list[int]]]:
     tokenizers = engine.tokenizers
     sources = tokenizers.source.encode([with_tag(*tag_of(normalize(text), tag, engine.info)) for text, _ in pairs])
     targets = tokenizers.target.encode([normalize(text) for _, text in pairs])
     return [*map(tokenizers.frame_source, sources)], [*map(tokenizers.frame_target, targets)]
 
 
-def score_pairs(engine: Engine, pairs: Sequence[Pair], tag: str = "") -> list[PairScore]:
+def score_pairs(engine: TransformerEngine, pairs: Sequence[Pair], tag: str = "") -> list[PairScore]:
     """The model's score for each pair of texts, in order."""
     sources, targets = _framed(engine, pairs, tag)
     lengths = [max(map(len, pair)) for pair in zip(sources, targets, strict=True)]
@@ -57,7 +58,7 @@ def score_pairs(engine: Engine, pairs: Sequence[Pair], tag: str = "") -> list[Pa
 
 
 @torch.inference_mode()
-def attention_map(engine: Engine, pair: Pair) -> AttentionMap:
+def attention_map(engine: TransformerEngine, pair: Pair) -> AttentionMap:
     """Cross-attention, as the mean over heads and layers. It is by words, since a piece may be half a syllable."""
     (source,), (target,) = _framed(engine, [pair], "")
     model = engine.models[0]
@@ -74,9 +75,10 @@ def attention_map(engine: Engine, pair: Pair) -> AttentionMap:
     for hook in hooks:
         hook.remove()
     first = int(engine.tokenizers.source_bos)
+    start = len(engine.tokenizers.target.start)
     columns = engine.tokenizers.source.words(source[first:-1])
-    rows = engine.tokenizers.target.words(target[1:-1])
-    pieces = torch.stack(layers).mean(dim=0)[:-1, first:-1]  # without the start and end tokens
+    rows = engine.tokenizers.target.words(target[start:-1])
+    pieces = torch.stack(layers).mean(dim=0)[start - 1 : -1, first:-1]  # without the start and end tokens
     by_row = torch.stack([word.mean(dim=0) for word in pieces.split([size for _, size in rows])])
     words = torch.stack([word.sum(dim=1) for word in by_row.split([size for _, size in columns], dim=1)], dim=1)
     weights = words / words.sum(dim=1, keepdim=True).clamp(min=1e-9)

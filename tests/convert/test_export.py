@@ -14,7 +14,8 @@ from nmt.data.batch import Sequences
 from nmt.evaluation.scores import score
 from nmt.runs.logs import read_translations
 from nmt.text.tokenizer import Tokenizer, Tokenizers
-from nmt.translation.engine import Engine, Options
+from nmt.translation.backends.transformer import TransformerEngine
+from nmt.translation.engine import Options
 
 SHAPES = [
     {"norm": "pre"},
@@ -162,7 +163,7 @@ def test_both_exports_give_the_same_greedy_output_on_real_sentences(shape, real_
     for library in ("ctranslate2", "transformers"):
         nmt("export", run, "--format", library, "-o", tmp_path / library)
     saved, sources = SavedModel.read(run / "model"), [one.source for one in read_translations(run).sentences[:200]]
-    engine, own, rows = Engine(saved, cpu), saved.tokenizers, saved.tokenizers.source.encode(sources)
+    engine, own, rows = TransformerEngine(saved, cpu), saved.tokenizers, saved.tokenizers.source.encode(sources)
     greedy = [ranked[0].tokens for ranked in engine.search(rows, Options(beam=1), int)]
     assert len(sources) == 200 and len({*map(tuple, greedy)}) > 50
 

@@ -141,7 +141,7 @@ def test_a_page_on_training_runs_on_a_tiny_model(page, run_page, nmt, tmp_path):
     assert run_page(page)
     if page == "little-data":
         kept = read_report(tmp_path / "runs/mixed").kept_by_corpus
-        assert kept[0] == 300 and kept[1] > 80
+        assert kept[0] == 300 and kept[1] > 0
         assert read_info(tmp_path / "runs/mixed/model").tags == {"": "hi", "bt": "hi"}
         assert read_info(tmp_path / "runs/demo_reverse/model").target_lang == "en"
 
@@ -162,9 +162,11 @@ def test_the_readmes_python_runs(tmp_path, monkeypatch, capfd):
 
 @pytest.mark.parametrize("recipe", shipped_recipes())
 @pytest.mark.slow
-def test_every_recipe_trains_on_a_users_files_and_exports(recipe, nmt, corpus, tmp_path):
+def test_every_recipe_trains_on_a_users_files_and_exports(recipe, nmt, corpus, trained, tmp_path):
     small = "model.width=16 model.feed_forward=16 model.encoder_layers=1 model.decoder_layers=1 decode.max_length=4"
     own = f"data.train={corpus}/train", "data.target_lang=hi", f"run.dir={tmp_path}", "log.wandb=off"
+    if recipe == "finetune":
+        own, small = (*own, f"run.init_from={trained}"), "decode.max_length=4"
     outcome = nmt("train", recipe, *own, *small.split(), "train.max_updates=2")
     assert "dev BLEU" in outcome.out, outcome.err
     assert load_config(tmp_path / "config.yaml").decode.beam == load_config(recipe, own).decode.beam

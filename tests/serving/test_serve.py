@@ -21,8 +21,8 @@ from nmt.corpus.demo import demo_corpus
 from nmt.serving.api import make_app
 from nmt.serving.batcher import MOST_WAITING
 from nmt.serving.server import listen
-from nmt.translation.engine import Engine
-from nmt.translation.translator import load_engine
+from nmt.translation.backends.transformer import TransformerEngine
+from nmt.translation.loading import load_engine
 
 pytestmark = pytest.mark.slow
 
@@ -133,7 +133,7 @@ def test_a_full_queue_refuses_at_once_and_those_waiting_share_one_search(trained
 def test_the_target_language_chooses_the_tag():
     saved = random_saved(tie="none")
     tags = {"bt": "hi", "": "hi", "nepali": "ne"}
-    engine = Engine(replace(saved, info=replace(saved.info, tags=tags)), torch.device("cpu"))
+    engine = TransformerEngine(replace(saved, info=replace(saved.info, tags=tags)), torch.device("cpu"))
     expected = [one.text for one in engine.translate([BOY, f"<nepali> {BOY}", f"<bt> {BOY}"])]
     with on_a_thread(engine) as url:
         assert [post(url, q=BOY, target=code).json()["translatedText"] for code in ("hi", "ne")] == expected[:2]

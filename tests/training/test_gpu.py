@@ -14,7 +14,7 @@ from nmt.corpus.demo import demo_corpus
 from nmt.training import updater
 from nmt.training.optim.flat_parameters import FlatParameters
 from nmt.training.step import FastStep
-from nmt.translation.engine import Engine
+from nmt.translation.backends.transformer import TransformerEngine
 
 pytestmark = pytest.mark.gpu
 PACKED = ("train.sampler=packed", "train.micro_tokens=256", "train.max_updates=5", "decode.max_length=3")
@@ -172,5 +172,5 @@ def test_two_gpus_match_one(way, tiny, tmp_path):
 
 def test_fp16_decoding_agrees_with_the_cpu(trained):
     sources, saved = [source for source, _ in demo_corpus()["test"][:50]], SavedModel.read(trained)
-    found = [Engine(saved, torch.device(device)).translate(sources) for device in ("cpu", "cuda")]
+    found = [TransformerEngine(saved, torch.device(device)).translate(sources) for device in ("cpu", "cuda")]
     assert sum(own.text == other.text for own, other in zip(*found, strict=True)) >= 49

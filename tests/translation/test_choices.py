@@ -16,7 +16,8 @@ from nmt.corpus.demo import demo_corpus
 from nmt.data.batch import Sequences
 from nmt.decoding.sampling import Sampling
 from nmt.training.finalize import length_penalty_score
-from nmt.translation.engine import Engine, Options
+from nmt.translation.backends.transformer import TransformerEngine
+from nmt.translation.engine import Options
 from nmt.translation.scoring import attention_map
 
 CPU, PAIRS = torch.device("cpu"), demo_corpus()["test"][:12]
@@ -50,7 +51,7 @@ def test_an_ensemble_searches_and_scores_by_the_mean_probability(nmt, files, tmp
 
     sources, targets = (tokenizers.source.encode(side) for side in zip(*PAIRS, strict=True))
     for source, ranked in zip(
-        sources, Engine(members[0], CPU, members[1:]).search(sources, Options(), int), strict=True
+        sources, TransformerEngine(members[0], CPU, members[1:]).search(sources, Options(), int), strict=True
     ):
         assert [one.score * (len(one.tokens) + 1) for one in ranked] == pytest.approx(
             [expected(source, one.tokens) for one in ranked], abs=1e-3
@@ -134,7 +135,9 @@ def test_a_length_penalty_that_costs_more_bleu_than_it_gains_chrf_is_passed_over
 
 
 def test_the_attention_map_is_by_words_and_finds_a_nouns_translation(trained):
-    found = attention_map(Engine(SavedModel.read(trained), CPU), ("The boy reads the book.", "लड़का किताब पढ़ता है।"))
+    found = attention_map(
+        TransformerEngine(SavedModel.read(trained), CPU), ("The boy reads the book.", "लड़का किताब पढ़ता है।")
+    )
     assert found.source == ["The", "boy", "reads", "the", "book."] and found.target == ["लड़का", "किताब", "पढ़ता", "है।"]
     assert [sum(row) for row in found.weights] == pytest.approx([1] * 4)
     assert [found.source[row.index(max(row))] for row in found.weights[:2]] == ["boy", "book."]

@@ -96,7 +96,7 @@ def test_after_a_hundred_flagged_lines_the_rest_are_counted(translate):
 
 
 def test_an_output_appears_only_when_complete_and_is_never_the_input(translate, tmp_path, monkeypatch):
-    monkeypatch.setattr("nmt.cli.translate.LINES_AT_ONCE", 500)
+    monkeypatch.setattr(Engine, "lines_at_once", 500)
     (tmp_path / "out").write_text("earlier")
     outcome = translate(b"The boy.\n" * 1500 + b"\xff\n", "-o", tmp_path / "out", expect=2)
     assert "line 1501" in outcome.err and (tmp_path / "out").read_text() == "earlier"
@@ -159,6 +159,6 @@ def test_one_string_is_not_taken_for_a_list_of_letters(trained):
 
 def test_long_lines_are_read_fewer_at_a_time(translate, monkeypatch):
     sizes = []
-    monkeypatch.setattr(Engine, "translate", lambda engine, lines, options: sizes.append(len(lines)) or [])
+    monkeypatch.setattr(Engine, "translate", lambda engine, lines, *_: sizes.append(len(lines)) or [])
     translate(("x" * 10_000 + "\n") * 120)
     assert sizes == [50, 50, 20]

@@ -9,8 +9,8 @@ from runs import ROOT, STORED_RUN, column, steps
 
 from nmt import Translator
 from nmt.checkpoints.info import read_info
-from nmt.decoding.beam_search import Hypothesis
-from nmt.translation.translator import load_engine
+from nmt.decoding.hypothesis import Hypothesis
+from nmt.translation.loading import load_engine
 
 PROTECTING = ROOT / "tests/stored/format-2"
 BOY, GIRL = "The boy reads the book.", "The girl eats the mango."

@@ -19,12 +19,14 @@ class FlatParameters:
     """Moves a model's parameters into `values`, and leaves views in their place.
 
     The order is: the embedding tables; the layers' matrices, with those of one shape together; biases, norms and
-    whatever else there is.
+    whatever else there is. A parameter that does not require a gradient stays where it is, in `frozen`.
     """
 
     def __init__(self, model: nn.Module) -> None:
-        tables = dict(model.named_parameters(recurse=False))
-        layers = {name: parameter for name, parameter in model.named_parameters() if name not in tables}
+        self.frozen = {name: value.detach() for name, value in model.named_parameters() if not value.requires_grad}
+        learning = {name: parameter for name, parameter in model.named_parameters() if name not in self.frozen}
+        tables = {name: parameter for name, parameter in learning.items() if "." not in name and parameter.dim() == 2}
+        layers = {name: parameter for name, parameter in learning.items() if name not in tables}
         by_shape = sorted(layers.items(), key=lambda item: item[1].shape)
         matrices = {name: parameter for name, parameter in by_shape if parameter.dim() == 2}
         others = {name: parameter for name, parameter in by_shape if parameter.dim() != 2}
@@ -35,6 +37,7 @@ class FlatParameters:
         self.table_size = sum(table.numel() for table in tables.values())
         self.matrix_size = self.table_size + sum(matrix.numel() for matrix in matrices.values())
         self.count = sum(parameter.numel() for parameter in parameters.values())
+        self.frozen_count = sum(parameter.numel() for parameter in self.frozen.values())
 
         self.values = torch.zeros(round_up(self.count, _ROW), device=next(model.parameters()).device)
         self.gradients = torch.zeros_like(self.values)

@@ -1,0 +1,44 @@
+"""Pairs that a model wrote. Each names that model, so the credit survives any cutting or joining of files."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from nmt.config import CorpusSpec
+from nmt.runtime.files import File
+from nmt.runtime.lines import MAX_LINE
+
+_TEACHER = "translated_by"
+
+
+def synthetic_pair(texts: dict[str, str], teacher: str, licence: str | None) -> dict[str, Any]:
+    """A record of a corpus. `texts` are by their languages, so that it reads rightly in either direction."""
+    return {**texts, _TEACHER: teacher, "licence": licence}
+
+
+def teachers_of(corpus: CorpusSpec) -> dict[str, str | None]:
+    """The models that wrote a corpus's pairs, with their licences. A file whose first pair names none has none."""
+    file = File(Path(corpus.path))
+    teachers: dict[str, str | None] = {}
+    if not file.path.is_file() or file.plain_name.suffix.lower() != ".jsonl":
+        return teachers
+    marker = f'"{_TEACHER}":'.encode()
+    with file.open() as stream:
+        if marker not in (line := stream.readline(8 * MAX_LINE)):
+            return teachers
+        seen = set()
+        while line:
+            _, found, credit = line.rpartition(marker)  # parsing millions of whole records would take long
+            if found and credit not in seen:
+                seen.add(credit)
+                teachers |= _credit_in(line)
+            line = stream.readline(8 * MAX_LINE)
+    return teachers
+
+
+def _credit_in(line: bytes) -> dict[str, str | None]:
+    try:
+        record = json.loads(line)
+        return {str(record[_TEACHER]): record.get("licence") and str(record["licence"])}
+    except (ValueError, KeyError, TypeError, RecursionError):  # the reader says what is wrong with it
+        return {}

@@ -1,0 +1,1 @@
+"""What searches for the translation: our Transformer, transformers or CTranslate2. Each is an Engine."""

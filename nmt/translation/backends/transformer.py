@@ -1,0 +1,50 @@
+"""Translating with our own Transformer and beam search."""
+
+from collections.abc import Sequence
+
+import torch
+
+from nmt.checkpoints.folder import SavedModel
+from nmt.decoding.beam_search import BeamSearch
+from nmt.decoding.sampling import Sampling
+from nmt.model.cpu_kernels import use_cpu_kernels
+from nmt.runtime.devices import map_on_cores
+from nmt.runtime.process import without_cudnn_attention
+from nmt.text.tokenizer import Tokenizers
+from nmt.translation.engine import Check, Engine, Found, Options, search_in_batches
+
+_BATCH_TOKENS = {"cpu": 1024, "cuda": 16384}
+_USUAL_VOCABULARY = 32_000  # the logits of a larger one need smaller batches
+
+
+class TransformerEngine(Engine):
+    """A model of ours, or an ensemble, on a device. Validation and the commands both use it."""
+
+    tokenizers: Tokenizers
+
+    def __init__(self, saved: SavedModel, device: torch.device, others: Sequence[SavedModel] = ()) -> None:
+        super().__init__(saved.info, saved.tokenizers)
+        self.device = device
+        dtype = torch.float16 if device.type == "cuda" else torch.float32
+        self.models = [member.build().to(device, dtype) for member in (saved, *others)]
+        if device.type == "cpu":
+            for model in self.models:
+                use_cpu_kernels(model)
+
+    def search(self, sources: list[list[int]], options: Options, check: Check) -> Found:
+        """On a CPU, each core takes batches of its own."""
+        target = self.tokenizers.target
+        beam, penalty = self.beam_and_penalty(options)
+        beam_search = BeamSearch(self.models, target, beam, penalty)
+
+        def search_batch(batch: list[int]) -> Found:
+            framed = [self.tokenizers.frame_source(sources[index]) for index in batch]
+            method = beam_search
+            if options.sampling:  # a seed for each batch, since threads take them in no fixed order
+                method = Sampling(self.models, target, options.sampling, penalty, hash((options.seed, batch[0])))
+            return method(framed, [self.length_limit(len(sources[index])) for index in batch], check)
+
+        usual = _BATCH_TOKENS[self.device.type] * 4 // max(4, beam) // max(1, target.size // _USUAL_VOCABULARY)
+        with without_cudnn_attention():
+            map_batches = map_on_cores if self.device.type == "cpu" else map
+            return search_in_batches(search_batch, sources, options.batch_tokens or usual, map_batches)
