@@ -26,7 +26,7 @@ test-older: .venv-older/.installed
 
 .venv-older/.installed: setup.cfg constraints-older.txt
 	$(PYTHON) -m venv .venv-older
-	.venv-older/bin/pip $(INSTALL) -c constraints-older.txt -e '.[dev,ctranslate2,serve,transformers]'
+	.venv-older/bin/pip $(INSTALL) -c constraints-older.txt -e '.[dev,align,ctranslate2,indic,japanese,serve,transformers]'
 	touch $@
 
 $(BIN)/pip:
@@ -37,5 +37,5 @@ $(BIN)/pip:
 	touch $@
 
 .venv/.installed-dev: setup.cfg constraints.txt | $(BIN)/pip
-	$(BIN)/pip $(INSTALL) -c constraints.txt -e '.[dev,ctranslate2,serve,transformers]'
+	$(BIN)/pip $(INSTALL) -c constraints.txt -e '.[dev,align,ctranslate2,indic,japanese,serve,transformers]'
 	touch $@ .venv/.installed

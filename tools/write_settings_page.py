@@ -1,4 +1,4 @@
-"""Write docs/settings.md from the descriptions in nmt/config/schema.py."""
+"""Write docs/settings.md from the descriptions in nmt/config."""
 
 from pathlib import Path
 

@@ -12,6 +12,7 @@ from contextlib import suppress
 
 import nmt
 from nmt.cli import (
+    align,
     average,
     compare,
     estimate,
@@ -32,7 +33,7 @@ from nmt.runtime.pipes import keeping_pipes
 
 # Each module has `add_arguments` and `run`, and its docstring is the command's help.
 COMMANDS = (
-    *(train, estimate, prepare, pairs, average),
+    *(train, estimate, prepare, pairs, align, average),
     *(translate, evaluate, compare, score),
     *(import_, export, report, serve),
 )

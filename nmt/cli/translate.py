@@ -27,10 +27,10 @@ from nmt.cli.output import is_stream, output_to, require_other_file, require_rep
 from nmt.config import parse_duration
 from nmt.runtime.errors import UserError
 from nmt.runtime.files import File
-from nmt.runtime.lines import in_groups_of_text
+from nmt.runtime.lines import in_groups_of_text, read_document
 from nmt.runtime.logging import log
 from nmt.text.marks import MARK
-from nmt.translation.documents.formats import FORMATS, format_of, read_document, translate_document
+from nmt.translation.documents.formats import FORMATS, format_of, translate_document
 
 if TYPE_CHECKING:
     from nmt.cli.translate_lines import Flags

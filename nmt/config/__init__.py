@@ -1,19 +1,17 @@
 """The settings: their schema, reading them from recipes, and the checks across them."""
 
 from nmt.config.corpora import DEMO_CORPUS, CorpusSpec, corpus_specs
+from nmt.config.data import LABSE, DataSettings, TokenizerSettings
+from nmt.config.fields import BleuTokenizer, Length
 from nmt.config.schema import (
     LAYER_SETTINGS,
     MAX_POSITIONS,
-    BleuTokenizer,
     CheckpointSettings,
     Config,
-    DataSettings,
     DecodeSettings,
-    Length,
     ModelSettings,
     OptimizerSettings,
     ScheduleSettings,
-    TokenizerSettings,
     TrainSettings,
     ValidateSettings,
 )
@@ -21,6 +19,7 @@ from nmt.config.units import parse_duration, parse_size
 
 __all__ = [
     "DEMO_CORPUS",
+    "LABSE",
     "LAYER_SETTINGS",
     "MAX_POSITIONS",
     "BleuTokenizer",

@@ -39,6 +39,9 @@ def check_together(config: Config) -> None:
         "schedule.budget sets where a cool-down ends. Set schedule.kind=linear too.": (
             config.schedule.budget and config.schedule.kind != "linear"
         ),
+        "only a dev or test set may have several targets. List each with its source in data.train.": any(
+            len(corpus.target or ()) > 1 for corpus in corpus_specs(data.train)
+        ),
         "this run fine-tunes a model, as validate.parent says. Name it, as in run.init_from=hf:NAME or a folder.": (
             config.validate.parent and not config.run.init_from
         ),

@@ -12,11 +12,13 @@ DEMO_CORPUS = "demo:"
 class CorpusSpec:
     """A corpus in a list, with its own options."""
 
-    path: str
+    path: str  # with `target`, the file of sources
     weight: Annotated[float, Gt(0), Le(1000)] = 1.0
     tag: str | None = None
     target_lang: str | None = None
     licence: str | None = None
+    target: tuple[str, ...] | None = None  # the file of their translations; a dev or test set may have several
+    synthetic: bool = False  # written by a model, so never held out
 
 
 Corpora = str | tuple[str | CorpusSpec, ...] | None

@@ -128,15 +128,22 @@ def _corpus_list(key: str, node: yaml.Node, where: str) -> tuple[str | CorpusSpe
 def _corpus(node: yaml.Node, where: str) -> str | CorpusSpec:
     if isinstance(node, yaml.ScalarNode):
         return os.path.expanduser(node.value)
-    known = [option.name for option in fields(CorpusSpec)]
+    known = [*(option.name for option in fields(CorpusSpec)), "source"]
     if not isinstance(node, yaml.MappingNode) or not all(
-        name.value in known and isinstance(value, yaml.ScalarNode) for name, value in node.value
+        name.value in known and _is_option(name.value, value) for name, value in node.value
     ):
         raise UserError(
             f"{where} takes one name, or a list of names such as [first.csv, {{path: second.tmx, weight: 2}}], "
             f"with a space after each colon. The options are {', '.join(known)}."
         )
     options = {name.value: value.value for name, value in node.value if value.value not in _NULLS}
+    if "source" in options:
+        if "path" in options or not options.get("target"):
+            raise UserError(f"{where}: two aligned files are written as {{source: FILE, target: FILE}}, with no path.")
+        options["path"] = options.pop("source")
+    if target := options.pop("target", None):
+        names = [target] if isinstance(target, str) else [member.value for member in target]
+        options["target"] = [*map(os.path.expanduser, names)]
     if not re.fullmatch(r"[\w-]{1,32}", options.get("tag", "none")):
         raise UserError(
             f"{where}: the tag '{options['tag']}' is not allowed. Use up to 32 letters or digits, as in bt."
@@ -147,6 +154,12 @@ def _corpus(node: yaml.Node, where: str) -> str | CorpusSpec:
         name, reason = error.errors()[0]["loc"][0], error.errors()[0]["msg"].replace("Input", "It")
         raise UserError(f"{where}: a corpus has {name}: {options.get(name, 'null')}. {reason}.") from error
     return replace(corpus, path=os.path.expanduser(corpus.path))
+
+
+def _is_option(name: str, value: yaml.Node) -> bool:
+    """Each option has one value, but a corpus may have a list of targets."""
+    members = value.value if name == "target" and isinstance(value, yaml.SequenceNode) else [value]
+    return all(isinstance(member, yaml.ScalarNode) for member in members)
 
 
 def _leaves(mapping: yaml.MappingNode, prefix: str = "") -> Iterator[tuple[str, yaml.Node]]:

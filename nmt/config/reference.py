@@ -9,7 +9,7 @@ from nmt.config.schema import Config
 _INTRODUCTION = """\
 # Settings
 
-<!-- Made from nmt/config/schema.py by tools/write_settings_page.py. -->
+<!-- Made from nmt/config by tools/write_settings_page.py. -->
 
 A recipe is a YAML file with these sections. On the command line, `section.key=value` overrides it, and `null` clears a
 value. The defaults below apply where a recipe is silent; an empty one means unset. An unknown or out-of-range setting

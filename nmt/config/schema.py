@@ -1,11 +1,12 @@
-"""Every setting, with its type, range, default and description."""
+"""Every setting, with its type, range, default and description. Those that shape the text are in data.py."""
 
 from dataclasses import asdict, dataclass, field, replace
 from typing import Annotated, Any, Literal
 
-from annotated_types import Ge, Gt, Le, Lt
+from annotated_types import Ge, Le, Lt
 
-from nmt.config.corpora import Corpora, CorpusSpec, corpus_specs
+from nmt.config.data import AugmentSettings, DataSettings, TokenizerSettings
+from nmt.config.fields import BleuTokenizer, Count, Length, Metric, NonNegative, Positive, Share, Whole, setting
 
 MAX_POSITIONS = 1024  # the longest sequence a model can take, start and end tokens included
 # The model settings that a run must share with a model whose layers it takes.
@@ -13,21 +14,6 @@ LAYER_SETTINGS = (
     *("width", "heads", "feed_forward", "encoder_layers", "decoder_layers"),
     *("norm", "activation", "positions"),
 )
-
-Count = Annotated[int, Ge(1)]
-Whole = Annotated[int, Ge(0)]
-Length = Annotated[int, Ge(1), Le(1000)]
-Share = Annotated[float, Ge(0), Lt(1)]
-Positive = Annotated[float, Gt(0), Le(1e6)]
-NonNegative = Annotated[float, Ge(0), Le(1e6)]
-VocabSize = Annotated[int, Ge(8), Le(1_000_000)]
-Metric = Literal["loss", "bleu", "chrf"]
-BleuTokenizer = Literal["intl", "13a", "none", "char", "zh"]
-
-
-def setting(default: Any, description: str) -> Any:
-    """A field that describes itself. docs/settings.md and `nmt train --help` are made from the descriptions."""
-    return field(default=default, metadata={"description": description})
 
 
 @dataclass(frozen=True)
@@ -53,98 +39,6 @@ class RunSettings:
         None, "Like `run.init_from`, with new tokenizers: only the pieces that both have keep their embeddings."
     )
     resume_from: str | None = setting(None, "A run to copy and continue, if `run.dir` holds none yet.")
-
-
-@dataclass(frozen=True)
-class DataSettings:
-    """The languages and corpora, and how they are read and cleaned."""
-
-    source_lang: str = setting("en", "The code of the language to translate from.")
-    target_lang: str = setting("hi", "The code of the language to translate into.")
-    reverse: bool = setting(
-        False, "Translate from the target language to the source. Unset, `run.dir` then ends in `_reverse`."
-    )
-    train: Corpora = setting(None, "A corpus, or a list of them with weights and tags.")
-    dev: Corpora = setting(None, "The dev set, for validation. Unset, one is held out of training.")
-    test: Corpora = setting(None, "The test set, which is scored once, when the run finishes.")
-    dev_size: Count = setting(1000, "The most pairs to hold out.")
-    encoding: str = setting("utf-8", "The encoding of the corpus's text files, by Python's name for it.")
-    source_column: str | None = setting(
-        None, "The source's column, by its name or its number from 1; in TMX, a language tag."
-    )
-    target_column: str | None = setting(None, "The target's column, in the same way.")
-    skip_bad_rows: bool = setting(False, "Leave out a table's malformed rows, and do not stop at them.")
-    dedupe: Literal["pair", "source", "none"] = setting(
-        "pair", "Keep one of each `pair`, one for each `source`, or `none` removed."
-    )
-    max_length: Length = setting(100, "The most tokens on a side, up to 1,000.")
-    max_ratio: Annotated[float, Gt(1), Le(1e6)] | None = setting(
-        3.0, "How far a pair's ratio of lengths may be from the usual one; `null` for no limit."
-    )
-    drop_untranslated: bool = setting(True, "Remove pairs with the same text on both sides.")
-    drop_wrong_script: bool = setting(True, "Remove pairs with a side in another script.")
-    cleaning: Annotated[int, Ge(1), Le(2)] = setting(
-        2, "The edition of the rules for normalizing and cleaning. A run keeps the one that it began with."
-    )
-    cache_dir: str | None = setting(None, "Where prepared data is kept.")
-    on_device: bool = setting(False, "Hold the whole encoded corpus on the GPU, and build batches there.")
-
-    @property
-    def languages(self) -> tuple[str, str]:
-        """The source and target languages, as a corpus is read."""
-        return self.source_lang, self.target_lang
-
-    @property
-    def direction(self) -> tuple[str, str]:
-        """The source and target languages, as the model translates."""
-        return (self.target_lang, self.source_lang) if self.reverse else self.languages
-
-    def of(self, corpus: CorpusSpec) -> "DataSettings":
-        """The settings that one corpus is read with."""
-        return replace(self, target_lang=corpus.target_lang or self.target_lang)
-
-    @property
-    def tags(self) -> dict[str, str]:
-        """The language that each training tag asks for, with "" for no tag; empty if no corpus has a tag."""
-        tags = {one.tag or "": self.of(one).direction[1] for one in corpus_specs(self.train)}
-        return tags if any(tags) else {}
-
-
-@dataclass(frozen=True)
-class TokenizerSettings:
-    """How text is cut into subword pieces."""
-
-    kind: Literal["bpe", "unigram"] = setting("bpe", "How SentencePiece learns its subword pieces: `bpe` or `unigram`.")
-    shared: bool = setting(True, "One vocabulary for both languages.")
-    vocab_size: VocabSize = setting(
-        16000, "Pieces in the shared or the source vocabulary. A small corpus may give fewer."
-    )
-    target_vocab_size: VocabSize | None = setting(
-        None, "Pieces in the target vocabulary. Unset, as many as in the source's."
-    )
-    coverage: Annotated[float, Ge(0.98), Le(1)] = setting(
-        0.9995, "The share of characters that get pieces; the rest are spelt in bytes."
-    )
-    sample: Count = setting(500_000, "The most pairs that a tokenizer is trained on.")
-    model: str | None = setting(None, "Your own SentencePiece model, shared or for the source.")
-    target_model: str | None = setting(None, "Your own SentencePiece model for the target.")
-    source_bos: bool = setting(False, "Put a start token before each source.")
-    dropout: Share = setting(0.0, "Subword dropout: the chance, anew in each epoch, that a piece is split in two.")
-
-
-@dataclass(frozen=True)
-class AugmentSettings:
-    """Changes to the training pairs, drawn anew for each epoch, that prepare a model for real text."""
-
-    placeholders: Share = setting(
-        0.0,
-        "The share of pairs that get placeholders for words, or inserted ones. Above 0, most numbers get one too, and "
-        "the model can then keep protected spans and use a glossary.",
-    )
-    unpunctuated: Share = setting(0.0, "The share of pairs that lose their final punctuation, on both sides.")
-    typos: Share = setting(
-        0.0, "The share of sources that are given a typo, in a word drawn at random if it is long enough."
-    )
 
 
 @dataclass(frozen=True)

@@ -5,15 +5,18 @@ from array import array
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
+from pathlib import Path
 
 import numpy as np
 
 from nmt.config import DataSettings
-from nmt.corpus.alignment import find_slip
 from nmt.corpus.corpus import Corpus, Pair
+from nmt.corpus.drift import find_slip
 from nmt.corpus.filters import Filters
 from nmt.corpus.readers.locate import open_corpora
+from nmt.corpus.references import References, has_tabbed_references, references_of, split_references
 from nmt.corpus.report import FILTERS, Report, loss_warning
+from nmt.corpus.similarity import Similarities
 from nmt.runtime.errors import UserError
 from nmt.runtime.lines import in_groups
 from nmt.runtime.logging import log
@@ -22,6 +25,7 @@ from nmt.text.tags import split_tag, with_tag
 
 MAX_CHARACTERS = 10_000  # a longer side is over-long whatever the tokenizer, and is dropped before it costs memory
 _SAMPLE, _GROUP = 2000, 10_000
+_SPREAD = 1, 5, 25, 50, 75, 95  # percentiles
 
 Numbered = tuple[int, str, str]  # a line or row, with its source and target
 
@@ -29,22 +33,28 @@ Numbered = tuple[int, str, str]  # a line or row, with its source and target
 class Cleaner:
     """Gives the pairs in their own order, keeping the first of each repeat, and fills in `report` as it goes."""
 
-    def __init__(self, data: DataSettings, dev: list[Pair], test: list[Pair]) -> None:
+    def __init__(self, data: DataSettings, dev: list[Pair], test: list[Pair], scored: Iterable[Path] = ()) -> None:
+        """`scored` names files of similarities that a run has stored."""
         self.data, self.dev, self.report = data, dev, Report()
+        self.similarities = Similarities(data, scored) if data.min_similarity else None
         tags, self._seen = data.tags, _Seen()
-        self._reserved = {(split_tag(source, tags)[1], target) for source, target in dev + test}
+        self._reserved = {
+            (split_tag(source, tags)[1], one) for source, target in dev + test for one in references_of(target)
+        }
         self._counts: list[tuple[str, int, Counter[str]]] = []  # each corpus's name, pairs read, and pairs removed
 
     def pairs(self, corpora: list[Corpus]) -> Iterator[tuple[int, int, str, str]]:
         """Each pair, after the index of its corpus and its line there."""
         for index, corpus in enumerate(corpora):
             read, before = self.report.read, Counter(self.report.removed)
-            for numbered in self._unique(corpus, self._filtered(corpus)):
+            for numbered in self._similar(corpus, self._unique(corpus, self._filtered(corpus))):
                 self.report.kept += 1
                 yield index, *numbered
             if self.report.read == read:
                 raise _empty(corpus.name)
             self._counts.append((corpus.name, self.report.read - read, Counter(self.report.removed) - before))
+        if self.similarities and len(scores := self.similarities.scores):
+            self.report.similarity = {f"{share}%": round(float(np.percentile(scores, share)), 3) for share in _SPREAD}
         if not self.report.kept:
             names, removed = ", ".join(corpus.name for corpus in corpora), self.report.removed
             if not (setting := FILTERS[max(removed, key=lambda reason: removed[reason])][1]) and removed["empty"]:
@@ -100,6 +110,21 @@ class Cleaner:
                 else:
                     self.report.remove("duplicate", corpus, *numbered)
 
+    def _similar(self, corpus: Corpus, pairs: Iterator[Numbered]) -> Iterator[Numbered]:
+        """The last filter, since it is by far the slowest."""
+        if not (self.similarities and (threshold := self.data.min_similarity)):
+            yield from pairs
+            return
+        self.similarities.embed.warn_of_unknown(corpus.languages)
+        for group in in_groups(pairs, _GROUP):
+            scores = self.similarities([(split_tag(source, [corpus.tag])[1], target) for _, source, target in group])
+            self.report.note_borderline(scores.tolist(), group, threshold)
+            for numbered, score in zip(group, scores, strict=True):
+                if score >= threshold:
+                    yield numbered
+                else:
+                    self.report.remove("dissimilar", corpus, *numbered)
+
 
 class _Seen:
     """A set of 64-bit hashes at eight bytes each, a tenth of what a Python set takes.
@@ -126,17 +151,20 @@ class _Seen:
 
 def held_out_pairs(data: DataSettings, role: str) -> list[Pair]:
     """The dev or the test set, if there is one, with every line kept so that its scores are comparable."""
+    return [pair for corpus in open_corpora(data, role) for pair in pairs_to_score(corpus, data.cleaning)]
+
+
+def pairs_to_score(corpus: Corpus, edition: int = 2) -> list[Pair]:
+    """A corpus's pairs, normalized and tagged but not filtered, each with all its references."""
+    entries = [(source, target) for _, source, target in corpus.entries(log.info) if target is not None]
+    tabbed = edition > 1 and has_tabbed_references(target for _, target in entries)
     pairs: list[Pair] = []
-    for corpus in open_corpora(data, role):
-        entries = corpus.entries(log.info)
-        normalized = [
-            (normalize(source, data.cleaning), normalize(target, data.cleaning))
-            for _, source, target in entries
-            if target is not None
-        ]
-        if not any(source and target for source, target in normalized):
-            raise _empty(corpus.name)
-        pairs += [(with_tag(corpus.tag, source), target) for source, target in normalized]
+    for source, written in entries:
+        target = split_references(written) if tabbed else written
+        references = References(*(normalize(one, edition) for one in references_of(target)))
+        pairs.append((with_tag(corpus.tag, normalize(source, edition)), references))
+    if not any(source and target for source, target in pairs):
+        raise _empty(corpus.name)
     return pairs
 
 

@@ -1,11 +1,12 @@
 """A corpus, whatever its format."""
 
 import hashlib
+import os
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from nmt.config import DEMO_CORPUS, CorpusSpec
+from nmt.config import DEMO_CORPUS, CorpusSpec, DataSettings
 from nmt.runtime.files import reading
 from nmt.runtime.pipes import rereadable
 
@@ -24,8 +25,9 @@ class Corpus:
     unit: str  # what an entry's number counts: line, row or record
     entries: Callable[[Say], Iterable[Entry]]  # as written, not yet normalized; says which columns it chose
     digest: Callable[[], str]  # changes when the content does, wherever it lies
-    languages: Pair = ("", "")  # `open_corpora` fills in these two
+    languages: Pair = ("", "")  # `open_corpora` fills in these three
     tag: str = ""
+    synthetic: bool = False  # written by a model
     stands_for: Callable[[], str] | None = None  # for a corpus whose digest needs the network or a slow library
 
     def identity(self) -> str:
@@ -42,6 +44,11 @@ def credit(corpus: CorpusSpec) -> tuple[str, str | None]:
     name = f"{path.parent.name}/{path.name}" if path.name == "train" else path.name
     name = name.encode(errors="replace").decode()  # a folder's name may not be valid text
     return name if local else corpus.path, corpus.licence or _LICENSES.get(corpus.path)
+
+
+def cache_folder(data: DataSettings) -> Path:
+    """Where prepared data is kept."""
+    return Path(data.cache_dir or Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "anuvad-nmt"))
 
 
 def digest_files(paths: Iterable[Path]) -> str:

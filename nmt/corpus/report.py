@@ -20,6 +20,7 @@ FILTERS = {
     "length_ratio": ("badly proportioned", "data.max_ratio"),
     "in_dev_or_test": ("also in dev or test", None),
     "duplicate": ("duplicate", "data.dedupe"),
+    "dissimilar": ("unlike in meaning", "data.min_similarity"),
 }
 _LIKELY_CAUSES = {
     "malformed": "The delimiter or the quotes may not be what they seem",
@@ -33,6 +34,7 @@ _LIKELY_CAUSES = {
     "length_ratio": "The two sides may be out of alignment",
     "in_dev_or_test": "data.dev or data.test may overlap data.train",
     "duplicate": "It may repeat itself or an earlier corpus: see data.dedupe",
+    "dissimilar": "The two sides may be out of alignment, or data.min_similarity too high for these languages",
 }
 _MOST_LOST = 0.2  # of a corpus, without a warning
 _ALWAYS_SHOWN = ("empty", "too_long", "duplicate")
@@ -48,6 +50,16 @@ class Example:
     corpus: str
     unit: str
     line: int
+    source: str
+    target: str
+
+
+@dataclass(frozen=True)
+class Borderline:
+    """A pair whose similarity is close to `data.min_similarity`."""
+
+    similarity: float
+    kept: bool
     source: str
     target: str
 
@@ -69,12 +81,31 @@ class Report:
     read: int = 0
     kept: int = 0
     kept_by_corpus: list[int] = field(default_factory=list)
-    held_out: int = 0
+    held_out: int = 0  # for dev
+    held_out_for_test: int = 0
     removed: dict[str, int] = field(default_factory=lambda: dict.fromkeys(FILTERS, 0))
     examples: dict[str, list[Example]] = field(default_factory=dict)
     sides: list[SideFigures] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    seen_in_training: dict[str, int] = field(default_factory=dict)  # dev and test sentences with a training source
+    similarity: dict[str, float] = field(default_factory=dict)  # by percentile
+    borderline: list[Borderline] = field(default_factory=list)
+
+    def note_borderline(self, scores: list[float], pairs: list[tuple[int, str, str]], threshold: float) -> None:
+        """Keep the few pairs that come closest to the threshold, from below and from above."""
+        found = self.borderline + [
+            Borderline(round(score, 4), score >= threshold, source[:_SHOWN], target[:_SHOWN])
+            for score, (_, source, target) in zip(scores, pairs, strict=True)
+        ]
+        found.sort(key=lambda one: one.similarity)
+        below, above = ([one for one in found if one.kept == kept] for kept in (False, True))
+        self.borderline = below[-EXAMPLES:] + above[:EXAMPLES]
+
+    def overlap(self) -> str:
+        """A sentence on the dev and test sentences that training has seen, if there are any."""
+        counts = [f"{count:,} {role}" for role, count in self.seen_in_training.items() if count]
+        return f"{' and '.join(counts)} sentences have a source that also occurs in training" if counts else ""
 
     def remove(self, reason: str, corpus: Corpus, line: int, source: str, target: str) -> None:
         """Count a removed pair, and keep the first few as examples."""
@@ -88,6 +119,7 @@ class Report:
         reasons = [reason for reason, count in self.removed.items() if count or reason in _ALWAYS_SHOWN]
         removed = ", ".join(f"{self.removed[reason]:,} {FILTERS[reason][0]}" for reason in reasons)
         held_out = f"; {self.held_out:,} held out for dev" if self.held_out else ""
+        held_out += f"; {self.held_out_for_test:,} held out for test" if self.held_out_for_test else ""
         return f"{self.kept:,} of {self.read:,} pairs kept; dropped {removed}{held_out}"
 
     def __str__(self) -> str:
@@ -95,10 +127,18 @@ class Report:
         if len(self.kept_by_corpus) > 1:
             lines.append(f"Kept from each corpus: {'; '.join(f'{count:,}' for count in self.kept_by_corpus)}")
         for reason, (name, setting) in FILTERS.items():
+            if reason == "dissimilar" and not self.similarity:
+                continue
             lines.append(f"{self.removed[reason]:>11,} {name}" + (f" ({setting})" if setting else ""))
             for one in self.examples.get(reason, []):
                 source, target = (_printable(text) for text in (one.source, one.target))
                 lines.append(f"{'':14}{one.corpus}, {one.unit} {one.line}: {source} | {target}")
+        if self.similarity:
+            lines.append(f"Similarity: {', '.join(f'{name} {score:.2f}' for name, score in self.similarity.items())}")
+        for near in self.borderline:
+            verdict = f"{near.similarity:.3f}, {'kept' if near.kept else 'dropped'}"
+            lines.append(f"{'':14}{verdict}: {_printable(near.source)} | {_printable(near.target)}")
+        lines += filter(None, [self.overlap()])
         for side in self.sides:
             lengths = ", ".join(f"{name} {length}" for name, length in side.lengths.items())
             lines.append(

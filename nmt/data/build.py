@@ -11,7 +11,10 @@ import numpy as np
 from nmt.config import MAX_POSITIONS, Config
 from nmt.corpus.cleaning import Cleaner
 from nmt.corpus.corpus import Corpus, Pair, digest_files
+from nmt.corpus.holding_out import count_seen, hold_out
+from nmt.corpus.references import References, references_of
 from nmt.corpus.report import EXAMPLES, Report, SideFigures
+from nmt.corpus.similarity import SIMILARITIES_FILE
 from nmt.data.links import LINKS_FILE, find_links
 from nmt.data.store import TokenStore, write_store
 from nmt.runtime.errors import UserError
@@ -32,7 +35,8 @@ def build(
     """Fill a new folder. Returns a digest of the cleaned train and dev text, and the report."""
     data, names = config.data, ", ".join(corpus.name for corpus in corpora)
     log.info(f"Cleaning {names}")
-    cleaner, text, places = Cleaner(data, dev, test), folder / "train.tsv", array("q")
+    scored = [Path(run, SIMILARITIES_FILE) for run in (config.run.dir, config.run.resume_from) if run]
+    cleaner, text, places = Cleaner(data, dev, test, scored), folder / "train.tsv", array("q")
 
     def cleaned() -> Iterator[Pair]:
         for corpus, line, source, target in cleaner.pairs(corpora):
@@ -41,19 +45,15 @@ def build(
 
     _write_pairs(text, cleaned())
     report = cleaner.report
+    if cleaner.similarities:
+        cleaner.similarities.save(folder / SIMILARITIES_FILE)
+    corpus_of_pair = np.array(places)[::2]
     # Not run.seed: runs that differ by their seed should share one dev set and one vocabulary.
     lots = np.random.RandomState(0).permutation(report.kept)
-    training = np.ones(report.kept, dtype=bool)
-    if not dev:
-        size = min(data.dev_size, max(1, report.kept // 10))
-        dev = list(dict.fromkeys(compress(read_pairs(text), lots < size)))
-        reserved = set(dev)  # with data.dedupe=none, a held-out pair may have twins
-        training = np.fromiter((pair not in reserved for pair in read_pairs(text)), bool)
-        report.held_out = int((~training).sum())
-        if not training.any():
-            raise UserError(f"{names} has too few pairs to hold out a dev set. Add more, or set data.dev.")
-    _write_pairs(folder / "dev.tsv", dev)
-    _write_pairs(folder / "test.tsv", test)
+    real = np.array([not corpus.synthetic or data.cleaning == 1 for corpus in corpora])[corpus_of_pair]
+    dev, test, training = hold_out(lambda: read_pairs(text), lots, real, dev, test, data, report, names)
+    _write_pairs(folder / "dev.tsv", dev, every_reference=True)
+    _write_pairs(folder / "test.tsv", test, every_reference=True)
 
     sampled = training & (lots < report.held_out + config.tokenizer.sample)
     tokenizers = _complete_tokenizers(given, text, sampled, config)
@@ -63,7 +63,7 @@ def build(
     too_long, pairs = training.copy(), compress(read_pairs(text), training)
     too_long[training] = ~write_store(folder / "train", pairs, tokenizers, data.max_length)
     report.kept = int(training.sum() - too_long.sum())
-    corpus_of_pair = np.array(places)[::2]
+    report.seen_in_training = count_seen(compress(read_pairs(text), training & ~too_long), dev, test, data)
     report.kept_by_corpus = np.bincount(corpus_of_pair[training & ~too_long], minlength=len(corpora)).tolist()
     cleaner.warn_of_losses(np.bincount(corpus_of_pair[too_long], minlength=len(corpora)).tolist())
     if not report.kept:
@@ -138,8 +138,10 @@ def _complete_tokenizers(given: Given, text: Path, sampled: np.ndarray, config: 
     return Tokenizers(source, target, settings.source_bos)
 
 
-def _write_pairs(path: Path, pairs: Iterable[Pair]) -> None:
+def _write_pairs(path: Path, pairs: Iterable[Pair], every_reference: bool = False) -> None:
     """Normalized text has no tabs or line breaks, so this needs no quoting."""
+    if every_reference:
+        pairs = ((source, "\t".join(references_of(target))) for source, target in pairs)
     with path.open("w", encoding="utf-8", newline="\n") as file:
         file.writelines(f"{source}\t{target}\n" for source, target in pairs)
 
@@ -149,4 +151,4 @@ def read_pairs(path: Path) -> Iterator[Pair]:
     with path.open(encoding="utf-8", newline="\n") as file:
         for line in file:
             source, _, target = line[:-1].partition("\t")
-            yield source, target
+            yield source, References(*target.split("\t")) if "\t" in target else target

@@ -1,7 +1,6 @@
 """Prepared data is made once, and cached under a digest of everything that shapes it."""
 
 import hashlib
-import os
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -11,8 +10,10 @@ from filelock import FileLock
 
 from nmt.config import Config, corpus_specs
 from nmt.corpus.cleaning import held_out_pairs
-from nmt.corpus.corpus import Corpus, Pair
+from nmt.corpus.corpus import Corpus, Pair, cache_folder
+from nmt.corpus.provenance import is_synthetic
 from nmt.corpus.readers.locate import open_corpora
+from nmt.corpus.references import references_of
 from nmt.corpus.report import REPORT_FILE, Report, read_report
 from nmt.data.build import Given, build, read_pairs
 from nmt.data.links import LINKS_FILE
@@ -52,7 +53,7 @@ def fill_cache(config: Config, tokenizers: Tokenizers | None = None) -> Path:
     an empty file for every request that led to it, by which the same request finds it again without the Hub.
     """
     data = config.data
-    cache = Path(data.cache_dir or Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "anuvad-nmt"))
+    cache = cache_folder(data)
     corpora = [open_corpora(data, role) for role in ("train", "dev", "test")]
     asked = [[(corpus.identity(), corpus.tag, corpus.languages) for corpus in group] for group in corpora]
     given = (tokenizers.source, tokenizers.target) if tokenizers else _own_tokenizers(config)
@@ -71,8 +72,17 @@ def fill_cache(config: Config, tokenizers: Tokenizers | None = None) -> Path:
 def _key(text: object, config: Config, given: Given) -> str:
     """A digest of the text, and of the settings and tokenizers that shape it."""
     data = {key: value for key, value in asdict(config.data).items() if key not in _NOT_SHAPING}
+    if not config.data.min_similarity:  # so that a stored run, which had no such settings, finds its old folder
+        del data["min_similarity"], data["similarity_model"]
+    if not config.data.test_size:
+        del data["test_size"]
     tokenizer = {key: value for key, value in asdict(config.tokenizer).items() if key not in _NOT_SHAPING}
     shaping: tuple[object, ...] = (1, text, data, tokenizer)
+    if (
+        any(written := [is_synthetic(corpus) for corpus in corpus_specs(config.data.train)])
+        and config.data.cleaning > 1
+    ):
+        shaping += (written,)
     if config.data.cleaning > 1 or config.augment.placeholders:  # without them, a stored run finds its old folder
         shaping += (config.data.cleaning, bool(config.augment.placeholders))
     protos = [one and hashlib.sha256(one.fingerprint).hexdigest() for one in given]
@@ -90,7 +100,8 @@ def _find_or_build(
     cache: Path, config: Config, train: list[Corpus], given: Given, tokenizers: Tokenizers | None
 ) -> Path:
     dev, test = held_out_pairs(config.data, "dev"), held_out_pairs(config.data, "test")
-    text = ([(corpus.digest(), corpus.tag, corpus.languages) for corpus in train], dev, test)
+    held_out = ([(source, *references_of(target)) for source, target in pairs] for pairs in (dev, test))
+    text = ([(corpus.digest(), corpus.tag, corpus.languages) for corpus in train], *held_out)
     if trained := _if_trained(cache / _key(text, config, (None, None)), tokenizers):
         return trained
     folder = cache / _key(text, config, given)

@@ -12,8 +12,9 @@ import yaml
 from filelock import BaseFileLock, FileLock, Timeout
 
 from nmt.checkpoints.retention import checkpoint_folders, checkpoint_path
-from nmt.config import Config
+from nmt.config import Config, CorpusSpec
 from nmt.corpus.report import REPORT_FILE
+from nmt.corpus.similarity import SIMILARITIES_FILE
 from nmt.runs.logs import METRICS_FILE, SAMPLES_FILE, TRANSLATIONS_FILE
 from nmt.runtime.errors import UserError
 from nmt.runtime.storage import new_file, read_json, remove_leftovers, write_json, writing
@@ -25,7 +26,7 @@ PATHS_COMMENT = "# Relative paths are from "  # the first line of CONFIG_FILE
 # Every name that a run writes, replaces or deletes. It also adds to wandb/, and keeps an empty .lock.
 RUN_NAMES = (
     *(RUN_FILE, CONFIG_FILE, REPORT_FILE, METRICS_FILE, SAMPLES_FILE, TRANSLATIONS_FILE, SUMMARY_FILE),
-    *("checkpoints", "model"),
+    *(SIMILARITIES_FILE, "checkpoints", "model"),
 )
 
 
@@ -40,7 +41,11 @@ class RunRecord:
     @property
     def all_settings(self) -> dict[str, Any]:
         """With the settings that came after the run began, at the values that mean what it did then."""
-        return Config().flat() | {"data.cleaning": 1} | self.settings
+        settings = Config().flat() | {"data.cleaning": 1} | self.settings
+        for key in ("data.train", "data.dev", "data.test"):
+            if isinstance(corpora := settings[key], list):
+                settings[key] = [asdict(CorpusSpec("")) | one if isinstance(one, dict) else one for one in corpora]
+        return settings
 
 
 def read_record(folder: Path) -> RunRecord | None:
@@ -116,7 +121,8 @@ def write_record(config: Config, data_digest: str) -> str:
     folder = Path(config.run.dir)
     run_id = stored_record(folder).id if (folder / RUN_FILE).exists() else uuid.uuid4().hex[:12]
     with writing(folder):
-        version = 2 if config.is_augmented or config.train.freeze or config.validate.parent else 1
+        newer = config.train.freeze, config.validate.parent, config.data.min_similarity, config.data.test_size
+        version = 2 if config.is_augmented or any(newer) else 1
         write_json(folder / RUN_FILE, asdict(RunRecord(run_id, data_digest, config.flat())), version)
         with new_file(folder / CONFIG_FILE) as file:
             print(PATHS_COMMENT + quote(os.getcwdb()), file=file)

@@ -67,7 +67,7 @@ def _found_from(base: Path, corpora: Any) -> Any:
     if isinstance(corpora, tuple):
         return tuple(_found_from(base, corpus) for corpus in corpora)
     if isinstance(corpora, CorpusSpec):
-        return replace(corpora, path=_found_from(base, corpora.path))
+        return replace(corpora, path=_found_from(base, corpora.path), target=_found_from(base, corpora.target))
     if corpora and not _names_a_file(Path(corpora)) and _names_a_file(base / corpora):
         return str(base / corpora)
     return corpora

@@ -10,6 +10,7 @@ from nmt.runtime.errors import UserError
 from nmt.runtime.files import File
 
 MAX_LINE = 1_000_000  # characters, in a line or a table's cell
+MAX_DOCUMENT = 20_000_000  # characters; a document is held in memory whole
 
 T = TypeVar("T")
 
@@ -48,6 +49,17 @@ def decode(stream: IO[bytes], name: str, encoding: str | None, size: int) -> Ite
     finally:
         if not stream.closed:
             reader.detach()  # the stream is the caller's to close
+
+
+def read_document(stream: IO[bytes], name: str, encoding: str | None = None) -> str:
+    """All of a document's text."""
+    parts, size = [], 0
+    for _, text in decode(stream, name, encoding, MAX_LINE):
+        parts.append(text)
+        size += len(text)
+        if size > MAX_DOCUMENT:
+            raise UserError(f"{name} is over the limit of {MAX_DOCUMENT:,} characters for a document. Split it.")
+    return "".join(parts)
 
 
 def in_groups(items: Iterable[T], size: int) -> Iterator[list[T]]:

@@ -13,7 +13,7 @@ def announce(config: Config, data: Prepared, trainer: Trainer) -> None:
     """Describe the data, the model and the hardware, and warn of what looks wrong with them."""
     distributed, tokenizers = trainer.distributed, data.tokenizers
     hardware = distributed.hardware
-    log.info("\n".join([*data.report.notes, f"Data: {data.report.headline()}"]))
+    log.info("\n".join([*data.report.notes, f"Data: {data.report.headline()}", *filter(None, [data.report.overlap()])]))
     if distributed.rank == 0:
         for warning in data.report.warnings:
             log.warning(warning)

@@ -12,6 +12,7 @@ from nmt.checkpoints.folder import TRAINING_STATE
 from nmt.checkpoints.retention import checkpoint_folders, parent_path
 from nmt.checkpoints.shards import verify_checksums
 from nmt.config import Config
+from nmt.corpus.similarity import SIMILARITIES_FILE
 from nmt.runs.folder import CONFIG_FILE, RUN_FILE, SUMMARY_FILE, RunRecord, read_record, stored_record
 from nmt.runs.logs import METRICS_FILE, SAMPLES_FILE
 from nmt.runtime.errors import UserError
@@ -160,7 +161,7 @@ def copy_run(source: Path, folder: Path) -> None:
     """Copy a run. The checkpoints arrive last and all at once, so a copy that is cut short is simply done again."""
     log.info(f"Copying the run in {source}")
     with writing(folder):
-        for name in (RUN_FILE, METRICS_FILE, SAMPLES_FILE):
+        for name in (RUN_FILE, METRICS_FILE, SAMPLES_FILE, SIMILARITIES_FILE):
             if (source / name).exists():
                 with new_file(folder / name) as copy:
                     copy.buffer.write((source / name).read_bytes())

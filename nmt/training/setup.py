@@ -189,8 +189,9 @@ def _refuse_corpora_in_run(config: Config) -> None:
     own_paths = {Path(config.run.dir).resolve() / name for name in RUN_NAMES}
     for role in ("train", "dev", "test"):
         for corpus in corpus_specs(getattr(config.data, role)):
-            if Path(corpus.path).resolve() in own_paths:
-                raise UserError(f"data.{role}={corpus.path} is a file that the run writes. Move it, or rename it.")
+            for path in (corpus.path, *(corpus.target or ())):
+                if Path(path).resolve() in own_paths:
+                    raise UserError(f"data.{role}={path} is a file that the run writes. Move it, or rename it.")
 
 
 def _with_later_end(config: Config, asked: Config, stored: resume.StoredRun, data: Prepared) -> Config:

@@ -8,11 +8,12 @@ from typing import Any
 from nmt.checkpoints.info import Scores
 from nmt.config import Config
 from nmt.corpus.report import REPORT_FILE
+from nmt.corpus.similarity import SIMILARITIES_FILE
 from nmt.data.prepare import Prepared
 from nmt.evaluation.scores import sample
 from nmt.runs.folder import write_record
 from nmt.runs.logs import METRICS_FILE, SAMPLES_FILE, Sentence, Translations, append_row, drop_rows_after
-from nmt.runtime.storage import write_json, writing
+from nmt.runtime.storage import new_file, write_json, writing
 from nmt.training.distributed import Distributed
 from nmt.training.wandb_logger import WandbLogger
 
@@ -69,6 +70,9 @@ class Tracker:
         run_id = write_record(self._config, self._data.digest)
         with writing(self._folder):
             write_json(self._folder / REPORT_FILE, asdict(self._data.report))
+            if (scores := self._data.folder / SIMILARITIES_FILE).exists():
+                with new_file(self._folder / SIMILARITIES_FILE) as file:
+                    file.buffer.write(scores.read_bytes())
         drop_rows_after(self._folder, self.logged_step)
         self._wandb.start(self._config, run_id)
 

@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 from runs import write_parallel
 from tables import PAIRS
 
-from nmt.corpus.alignment import find_slip
 from nmt.corpus.cleaning import _Seen
 from nmt.corpus.demo import demo_corpus
+from nmt.corpus.drift import find_slip
 
 DEMO = demo_corpus()["train"][:4000]
 

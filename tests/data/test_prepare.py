@@ -101,7 +101,7 @@ def test_the_report_counts_each_filter_and_gives_the_lines(nmt, tiny, tmp_path):
     }
     outcome = nmt("prepare", *tiny(f"data.train={write_parallel(tmp_path / 'dirty', [*PAIRS, *faulty.values()])}"))
     report = json.loads(Path(outcome.out.rpartition("Report: ")[2].strip()).read_bytes())
-    assert report["removed"] == dict.fromkeys(faulty, 1) | {"malformed": 0}
+    assert report["removed"] == dict.fromkeys(faulty, 1) | {"malformed": 0, "dissimilar": 0}
     assert [report["examples"][reason][0]["line"] for reason in faulty] == list(range(301, 308))
     assert (report["read"], report["kept"], report["warnings"]) == (307, 300, [])
     assert all(f"line {line}:" in outcome.out for line in range(301, 308))

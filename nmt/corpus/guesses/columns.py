@@ -8,7 +8,7 @@ from itertools import zip_longest
 from nmt.config import DataSettings
 from nmt.corpus.corpus import Say
 from nmt.runtime.errors import UserError
-from nmt.text.languages import any_language, named_in, script_of, words_of
+from nmt.text.languages import any_language, matching_codes, named_in, script_of, words_of
 from nmt.text.normalize import normalize
 
 _SIDES = {
@@ -42,6 +42,15 @@ class _Column:
     def holds_sentences(self) -> bool:
         return self.mostly(lambda cell: not _NOT_A_SENTENCE.search(cell[:200]))
 
+    @property
+    def repeats_one_value(self) -> bool:
+        return len(self.cells) > 1 and len(set(self.cells)) == 1
+
+    def has_code(self, code: str) -> bool:
+        """Whether the label has this very code, so that zh-TW is not zh-CN, and zh neither."""
+        pattern = "[-_]".join(map(re.escape, re.split("[-_]", code)))
+        return bool(re.search(rf"(?<![a-z]){pattern}(?![-_]?[a-z])", self.label, re.IGNORECASE))
+
     def fits_script(self, language: str) -> bool:
         script = script_of(language)
         return not script or (script.share(" ".join(cell[:200] for cell in self.cells)) or 0) > 0.5
@@ -52,7 +61,8 @@ def find_header(rows: list[list[str]], data: DataSettings) -> int:
     chosen = {name.casefold() for name in (data.source_column, data.target_column) if name and not name.isdecimal()}
     headers = []
     for number, cells in enumerate(rows[:_TITLE_ROWS], 1):
-        labels = [normalize(cell) for cell in cells if len(cell) < 200]
+        repeated = _repeated(cells, rows[number:] + rows[: number - 1][::-1]) if data.cleaning > 1 else set()
+        labels = [normalize(cell) for cell in cells if len(cell) < 200 and cell not in repeated]
         meanings = {meaning: label for label in labels if (meaning := _meaning(label, data))}
         numbered = (
             len(cells) > 1 and number == 1 and [*filter(None, cells)] == [*map(str, range(sum(map(bool, cells))))]
@@ -63,7 +73,24 @@ def find_header(rows: list[list[str]], data: DataSettings) -> int:
             headers.append((wordiness, number))
         elif headers and sum(map(bool, cells)) > 1:
             break
-    return min(headers)[1] if headers else 0
+    if headers:
+        return min(headers)[1]
+    return int(data.cleaning > 1 and _names_the_columns(rows[0], rows[1:], data))
+
+
+def _repeated(cells: list[str], others: list[list[str]]) -> set[str]:
+    """The cells that the nearest other row has too, such as language codes. They are values, not labels."""
+    nearest = next((row for row in others if row != cells), [])
+    return {cell for cell, other in zip(cells, nearest, strict=False) if cell == other}
+
+
+def _names_the_columns(first: list[str], below: list[list[str]], data: DataSettings) -> bool:
+    """Whether a row of single words, one of them a language or written like a variable, stands above sentences."""
+    labels = [cell.strip() for cell in first if cell.strip()]
+    if len(labels) < 2 or not all(re.fullmatch(r"[A-Za-z][\w.-]*(?<!\.)", label) for label in labels):
+        return False
+    is_telling = any(re.search(r"_|[a-z][A-Z]", label) or _meaning(label, data) for label in labels)
+    return is_telling and 2 * sum(any(" " in cell.strip() for cell in row) for row in below) > len(below)
 
 
 def _meaning(label: str, data: DataSettings) -> str | None:
@@ -113,6 +140,8 @@ def _candidates(name: str, side: str, columns: list[_Column], data: DataSettings
             return found
         raise MissingColumn(f"{name} has no column {wanted}. {_listed(columns)}\nSet data.{side}_column to one.")
     named = [_languages(column.label, data) for column in columns]
+    if data.cleaning > 1 and any(len(set(column.cells)) > 1 for column in columns):
+        columns = [column for column in columns if named[column.index] or not column.repeats_one_value]
     found = [column for column in columns if language in named[column.index]] or [
         column
         for column in columns
@@ -125,6 +154,8 @@ def _candidates(name: str, side: str, columns: list[_Column], data: DataSettings
         lambda column: len(named[column.index]) == 1,  # English, rather than "Hindi for the English"
         lambda column: len(set(column.cells)) > max(1, len(column.cells) // 10),  # not a category
         lambda column: set(words_of(column.label)) & _SIDES[side],
+        lambda column: column.has_code(language),
+        lambda column: column.label in matching_codes(language, [other.label for other in found]),
     ]
     for preferred in preferences:
         found = [column for column in found if preferred(column)] or found

@@ -8,16 +8,24 @@ from nmt.config import DataSettings
 from nmt.corpus.corpus import Entry, Say
 from nmt.corpus.guesses.dialect import Dialect, guess_dialect, row_within_quotes
 from nmt.corpus.readers.table import Row, from_rows, look_ahead
+from nmt.runtime.errors import UserError
 from nmt.runtime.files import File
 from nmt.runtime.lines import MAX_LINE, read_lines
 
+TWO_FILES = 'name two aligned files as "data.train={source: FILE, target: FILE}".'
 _MOST_LINES_IN_A_ROW = 1000
 
 
 def read_delimited(file: File, data: DataSettings, say: Say) -> Iterator[Entry]:
     """The pairs in a table of separated values."""
     head, lines = look_ahead((line.replace("\r", " ") for line in read_lines(file, data.encoding)), 1000)
-    return from_rows(str(file), "line", _Parser(lines, guess_dialect(head)).rows(), data, say)
+    dialect = guess_dialect(head)
+    try:
+        yield from from_rows(str(file), "line", _Parser(lines, dialect).rows(), data, say)
+    except UserError as error:
+        if file.plain_name.suffix.lower() != ".txt" or any("\t" in line for line in head):
+            raise
+        raise type(error)(f"{error}\nIf it holds one language, {TWO_FILES}") from error
 
 
 class _Parser:

@@ -74,7 +74,9 @@ class _Builder:
                 raise self._error("the file ends in the middle of a record. Check that it is whole")
             parser.send(b"[]")  # shows whatever is unfinished; closing would also refuse a file with no records
         except (ijson.JSONError, ValueError, ArithmeticError) as error:
-            raise self._error(f"not valid JSON ({str(error).splitlines()[0].rstrip('.')}). Correct it") from error
+            # The parser quotes the text, and gives bytes where that cuts a character in two.
+            message = error.args[0].decode(errors="replace") if isinstance(error.args[0], bytes) else str(error)
+            raise self._error(f"not valid JSON ({message.splitlines()[0].rstrip('.')}). Correct it") from error
 
     def _take(self, event: str, value: Any) -> Any:
         """Returns a record if this event completes one."""

@@ -1,30 +1,51 @@
 """From the value of data.train, data.dev or data.test to corpora."""
 
+import glob
 import hashlib
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
 from nmt.config import DEMO_CORPUS, CorpusSpec, DataSettings, corpus_specs
 from nmt.corpus.corpus import Corpus, Entry, Say, digest_files
 from nmt.corpus.demo import demo_corpus
+from nmt.corpus.provenance import is_synthetic
 from nmt.corpus.readers.arrow import is_saved_dataset, open_hugging_face, read_parquet
-from nmt.corpus.readers.delimited import read_delimited
+from nmt.corpus.readers.catalog import read_catalog
+from nmt.corpus.readers.delimited import TWO_FILES, read_delimited
 from nmt.corpus.readers.excel import read_workbook
 from nmt.corpus.readers.json_records import read_json_records
-from nmt.corpus.readers.parallel import read_parallel
+from nmt.corpus.readers.parallel import read_parallel, read_with_references
 from nmt.corpus.readers.table import ROLE_NAMES
 from nmt.corpus.readers.tmx import read_tmx
+from nmt.corpus.readers.wmt import read_wmt_xml
+from nmt.corpus.readers.xliff import read_xliff
+from nmt.corpus.readers.xml_stream import root_of
 from nmt.runtime.errors import UserError
 from nmt.runtime.files import COMPRESSED, File, open_zip
 from nmt.runtime.pipes import is_file_or_pipe, is_pipe, rereadable
-from nmt.text.languages import words_of
+from nmt.text.languages import matching_codes, words_of
+
+
+def _read_xml(file: File, data: DataSettings, say: Say) -> Iterator[Entry]:
+    readers = {"dataset": read_wmt_xml, "xliff": read_xliff, "tmx": read_tmx}
+    if (root := root_of(file)) not in readers:
+        raise UserError(f"{file} holds <{root}>, and is not WMT's XML, XLIFF or TMX. Convert it to one of them.")
+    return readers[root](file, data, say)
+
 
 _TEXT_READERS = {
     **dict.fromkeys((".csv", ".tsv", ".tab", ".txt"), read_delimited),
     **dict.fromkeys((".json", ".jsonl", ".ndjson"), read_json_records),
+    **dict.fromkeys((".xlf", ".xliff"), read_xliff),
     ".tmx": read_tmx,
+    ".xml": _read_xml,
+    ".po": read_catalog,
 }
+_ADDED_LATER = (".xlf", ".xliff", ".xml", ".po")  # in a zip, these give way to any other corpus
+_SIDE_SUFFIXES = ("", ".txt", ".sgm")
+_SIDE_ENDING = r"\.(?P<code>[\w-]+)(?:\.txt|\.sgm)?(?:\.gz|\.bz2|\.xz)?"
 _FORMATS = f"{', '.join(_TEXT_READERS)} (plain, compressed or in a zip), .xlsx or .parquet"
 
 
@@ -37,14 +58,22 @@ def open_corpora(data: DataSettings, role: str) -> list[Corpus]:
 
 
 def _open_listed(one: CorpusSpec, data: DataSettings, role: str) -> Corpus:
-    corpus = _open(one.path, data, role)
+    corpus = _named_files(one, data, role) if one.target else _open(one.path, data, role)
 
     def turned(say: Say) -> Iterator[Entry]:
         for number, source, target in corpus.entries(say):
             yield (number, source, None) if target is None else (number, target, source)
 
     entries = turned if data.reverse else corpus.entries
-    return replace(corpus, entries=entries, languages=data.direction, tag=one.tag or "")
+    return replace(corpus, entries=entries, languages=data.direction, tag=one.tag or "", synthetic=is_synthetic(one))
+
+
+def _named_files(one: CorpusSpec, data: DataSettings, role: str) -> Corpus:
+    source, *targets = files = [File(Path(name)) for name in (one.path, *(one.target or ()))]
+    for file in files:
+        if not is_file_or_pipe(file.path):
+            raise UserError(f"data.{role}: there is no file {file}. Check the path.")
+    return _parallel(one.path, source, targets, data)
 
 
 def _open(name: str, data: DataSettings, role: str) -> Corpus:
@@ -56,7 +85,7 @@ def _open(name: str, data: DataSettings, role: str) -> Corpus:
     for prefix in (name, *(str(path / stem) for stem in ROLE_NAMES[role])):
         sides = [_beside(prefix, language) for language in data.languages]
         if sides[0] and sides[1]:
-            return _parallel(prefix, sides[0], sides[1], data)
+            return _parallel(prefix, sides[0], [sides[1]], data)
     # A zip's member or a workbook's sheet is named as if the file were a folder.
     file = next((place for place in (path, *path.parents) if place.is_file()), path)
     inner = path.relative_to(file).as_posix() if file != path else None
@@ -76,22 +105,39 @@ def _open(name: str, data: DataSettings, role: str) -> Corpus:
 
 
 def _beside(prefix: str, language: str) -> File | None:
-    paths = (Path(f"{prefix}.{language}{text}{packing}") for text in ("", ".txt") for packing in ("", *COMPRESSED))
-    return next((File(path) for path in paths if is_file_or_pipe(path)), None)
+    """The file of this prefix whose ending is the language's code, or else another code for that language."""
+    paths = (Path(f"{prefix}.{language}{text}{packing}") for text in _SIDE_SUFFIXES for packing in ("", *COMPRESSED))
+    if found := next(filter(is_file_or_pipe, paths), None):
+        return File(found)
+    others = sorted(filter(is_file_or_pipe, map(Path, glob.glob(f"{glob.escape(prefix)}.*"))))
+    name = _in_language(Path(prefix).name, language, (path.name for path in others))
+    return File(Path(prefix).with_name(name)) if name else None
+
+
+def _in_language(prefix: str, language: str, names: Iterable[str]) -> str | None:
+    """Of these names, the only one that is the prefix and a code for the language."""
+    endings = (re.fullmatch(rf"{re.escape(prefix)}{_SIDE_ENDING}", name) for name in names)
+    by_code = {match["code"]: match[0] for match in endings if match}
+    codes = matching_codes(language, by_code)
+    return by_code[codes[0]] if len(codes) == 1 else None
 
 
 def _digest(path: Path, *choices: str | None) -> str:
     return f"{digest_files([path])} {choices}"
 
 
-def _parallel(name: str, source: File, target: File, data: DataSettings) -> Corpus:
+def _parallel(name: str, source: File, targets: list[File], data: DataSettings) -> Corpus:
     def entries(say: Say) -> Iterator[Entry]:
-        for number, pair in enumerate(read_parallel(source, target, data.encoding), 1):
+        if len(targets) == 1:
+            pairs = read_parallel(source, targets[0], data.encoding)
+        else:
+            pairs = read_with_references(source, targets, data.encoding)
+        for number, pair in enumerate(pairs, 1):
             yield number, *pair
 
     def digest() -> str:
-        rereadable(source.path, target.path)
-        return " ".join(_digest(side.path, side.member) for side in (source, target))
+        rereadable(*(side.path for side in (source, *targets)))
+        return " ".join(_digest(side.path, side.member) for side in (source, *targets))
 
     return Corpus(name, "line", entries, digest)
 
@@ -113,10 +159,13 @@ def _in_zip(path: Path, wanted: str | None, data: DataSettings, role: str) -> Co
             continue
         if name.suffix.lower() in _TEXT_READERS:
             found[member] = _text(file, data)
-        elif name.suffix == f".{data.source_lang}":
-            prefix, _, packing = member.rpartition(name.suffix)
-            if (other := File(path, f"{prefix}.{data.target_lang}{packing}")) in members:
-                found[prefix] = _parallel(f"{path}/{prefix}", file, other, data)
+        elif name.suffix and matching_codes(data.source_lang, [name.suffix[1:]]):
+            prefix = member.rpartition(name.suffix)[0]
+            sides = [_in_language(prefix, code, (str(one.member) for one in members)) for code in data.languages]
+            if sides[0] and sides[1]:
+                found[prefix] = _parallel(f"{path}/{prefix}", File(path, sides[0]), [File(path, sides[1])], data)
+    if not wanted:
+        found = {name: one for name, one in found.items() if not name.lower().endswith(_ADDED_LATER)} or found
     for_role = [name for name in found if set(words_of(Path(name).name)) & set(ROLE_NAMES[role])]
     chosen = [name for name in found if name == wanted] if wanted else for_role or list(found)
     if len(chosen) == 1:
@@ -152,5 +201,7 @@ def _not_found(name: str, data: DataSettings, role: str) -> UserError:
     return UserError(
         f"data.{role}: {fault}. Give the prefix that two line-aligned files share, such as corpus/{role} for "
         f"corpus/{role}.{data.source_lang} and corpus/{role}.{data.target_lang} (data.source_lang and "
-        f"data.target_lang); or a table: {_FORMATS}." + " List several corpora as [first,second]." * ("," in name)
+        f"data.target_lang); or a table: {_FORMATS}; or {TWO_FILES}"
+        + " List several corpora as [first,second]."
+        * ("," in name)
     )

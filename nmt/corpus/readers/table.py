@@ -11,6 +11,7 @@ from nmt.corpus.corpus import Entry, Say
 from nmt.corpus.guesses.columns import choose_columns, find_header
 from nmt.runtime.errors import UserError
 from nmt.runtime.lines import MAX_LINE
+from nmt.text.languages import matching_codes
 
 ROLE_NAMES = {"train": ("train",), "dev": ("validation", "dev", "valid", "val"), "test": ("test",)}
 MAX_DEPTH = 64  # of JSON and XML
@@ -18,6 +19,24 @@ MAX_RECORD = 8 * MAX_LINE  # characters of JSON, or bytes of XML, that one recor
 
 Row = tuple[int, list[str]]
 T = TypeVar("T")
+
+
+class OtherLanguages(UserError):
+    """A file says that it is in other languages than were asked for."""
+
+
+def is_reversed(name: str, source: str, target: str, data: DataSettings) -> bool:
+    """Whether a file that declares these languages translates the other way round. One that it omits may be any."""
+
+    def fits(wanted: tuple[str, str]) -> bool:
+        return all(not has or matching_codes(code, [has]) for code, has in zip(wanted, (source, target), strict=True))
+
+    if not fits(data.languages) and not fits(data.languages[::-1]):
+        raise OtherLanguages(
+            f"{name} translates {f'{source} ' if source else ''}into {target or 'another language'}, not between "
+            f"{data.source_lang} and {data.target_lang}. Set data.source_lang and data.target_lang."
+        )
+    return not fits(data.languages)
 
 
 def look_ahead(items: Iterable[T], count: int) -> tuple[list[T], Iterator[T]]:
@@ -61,13 +80,26 @@ def from_rows(name: str, unit: str, rows: Iterable[Row], data: DataSettings, say
 def from_records(
     name: str, unit: str, records: Iterable[tuple[int, dict[str, Any]]], data: DataSettings, say: Say
 ) -> Iterator[Entry]:
-    """Records with named fields. Nested ones get dotted names, such as translation.en."""
+    """Records with named fields. Nested ones get dotted names, such as translation.en.
+
+    If they hold no pair themselves, the records in their lists may, as a document holds its sentences.
+    """
     head, flat = look_ahead(((number, _flatten(record)) for number, record in records), 200)
     if not head:
         return
     labels = list(dict.fromkeys(key for _, record in head for key in record))
     sample = [[as_text(record.get(label)) or "" for label in labels] for _, record in head]
-    keys = [labels[column] for column in choose_columns(name, labels, sample, data, say)]
+    lists = [label for label in labels if any(_records_in(record.get(label)) for _, record in head)]
+    try:
+        keys = [labels[column] for column in choose_columns(name, labels, sample, data, say)]
+    except UserError:
+        if not lists:
+            raise
+        inner = ((n, {key: one}) for n, record in flat for key in lists for one in _records_in(record.get(key)))
+        yield from from_records(name, unit, inner, data, say)
+        return
+    if lists:
+        say(f"{name}: the lists in {', '.join(lists)} are not read. To read them, name columns such as {lists[0]}.en")
     for number, record in flat:
         source, target = as_text(record.get(keys[0])), as_text(record.get(keys[1]))
         if source is None or target is None:
@@ -89,6 +121,10 @@ def checked_cell(text: str, name: str, unit: str, number: int) -> str:
     if len(text) > MAX_LINE:
         raise UserError(f"{name}, {unit} {number}: a cell is over the limit of {MAX_LINE:,} characters. Split it.")
     return text
+
+
+def _records_in(value: Any) -> list[dict[str, Any]]:
+    return [member for member in value if isinstance(member, dict)] if isinstance(value, list) else []
 
 
 def _flatten(record: dict[str, Any], prefix: str = "") -> dict[str, Any]:

@@ -1,11 +1,11 @@
-"""Translation memories in TMX, streamed through expat. XML declares its own encoding."""
+"""Translation memories in TMX."""
 
 from collections.abc import Iterator
-from xml.parsers import expat
 
 from nmt.config import DataSettings
 from nmt.corpus.corpus import Entry, Say
-from nmt.corpus.readers.table import MAX_DEPTH, MAX_RECORD, checked_cell
+from nmt.corpus.readers.table import checked_cell
+from nmt.corpus.readers.xml_stream import XmlStream
 from nmt.runtime.errors import UserError
 from nmt.runtime.files import File
 from nmt.text.languages import base_code
@@ -46,55 +46,25 @@ def read_tmx(file: File, data: DataSettings, say: Say) -> Iterator[Entry]:
         )
 
 
-class _Units:
+class _Units(XmlStream[tuple[int, dict[str, str]]]):
     """For each translation unit, its line and its text by language."""
 
     def __init__(self, file: File) -> None:
-        self.file, self._parser = file, expat.ParserCreate()
-        self._parser.buffer_text = True
-        self._parser.StartElementHandler, self._parser.EndElementHandler = self._start, self._end
-        self._parser.CharacterDataHandler = self._text
-        self._parser.EntityDeclHandler = self._parser.SkippedEntityHandler = self._entity
-        self._open: list[str] = []
-        self._ready: list[tuple[int, dict[str, str]]] = []
+        super().__init__(file)
         self._segments: dict[str, list[str]] = {}
-        self._line, self._language = 0, ""
+        self._first_line, self._language = 0, ""
 
-    def __iter__(self) -> Iterator[tuple[int, dict[str, str]]]:
-        size, block = 0, b"?"
-        with self.file.open() as stream:
-            while block:
-                block = stream.read(2**16)
-                try:
-                    self._parser.Parse(block, not block)
-                except (expat.ExpatError, LookupError, ValueError) as error:
-                    raise UserError(f"{self.file} is not valid XML: {error}. Export it again, as UTF-8.") from error
-                if (size := 0 if self._ready else size + len(block)) > MAX_RECORD:
-                    raise self._error(f"a unit is over the limit of {MAX_RECORD:,} bytes. Store a sentence in each")
-                yield from self._ready
-                self._ready.clear()
-
-    def _start(self, tag: str, attributes: dict[str, str]) -> None:
-        if len(self._open) == MAX_DEPTH:
-            raise self._error(f"nested deeper than the limit of {MAX_DEPTH}. Export it again")
-        self._open.append(tag)
+    def start(self, tag: str, attributes: dict[str, str]) -> None:
         if tag == "tu":
-            self._line, self._segments = self._parser.CurrentLineNumber, {}
+            self._first_line, self._segments = self.line, {}
         elif tag == "tuv":
             self._language = (attributes.get("xml:lang") or attributes.get("lang", "")).lower().replace("_", "-")
             self._segments[self._language] = []
 
-    def _text(self, text: str) -> None:
-        if "seg" in self._open and self._language in self._segments and _MARKUP.isdisjoint(self._open):
+    def text(self, text: str) -> None:
+        if "seg" in self.open and self._language in self._segments and _MARKUP.isdisjoint(self.open):
             self._segments[self._language].append(text)
 
-    def _end(self, tag: str) -> None:
-        self._open.pop()
+    def end(self, tag: str) -> None:
         if tag == "tu":
-            self._ready.append((self._line, {code: "".join(parts) for code, parts in self._segments.items()}))
-
-    def _entity(self, name: str, *_: object) -> None:
-        raise self._error(f"the entity {name} is not expanded, for safety. Write the text in its place")
-
-    def _error(self, fault: str) -> UserError:
-        return UserError(f"{self.file}, line {self._parser.CurrentLineNumber}: {fault}.")
+            self.ready.append((self._first_line, {code: "".join(parts) for code, parts in self._segments.items()}))

@@ -1,6 +1,5 @@
 """gettext catalogs. Only empty translations are filled in, and each is marked fuzzy, for a person to check."""
 
-import gettext
 from collections.abc import Iterator
 
 import polib
@@ -8,14 +7,13 @@ import regex
 from babel import localedata
 from babel.messages.plurals import get_plural
 
-from nmt.runtime.errors import UserError
+from nmt.corpus.readers.catalog import parse_catalog, plural_rule, singular_form
 from nmt.runtime.logging import log
 from nmt.text.languages import base_code
 from nmt.text.marks import in_order
 from nmt.text.spans import FORMAT_CODE, TAG
 from nmt.translation.documents.inline import Inline, Translate, with_edges_of
 
-_LINE = regex.compile(r'|#.*|(?:msg\w+(?:\[\d+\])?\s*)?".*"')
 _KEPT = regex.compile(rf"({TAG}|{FORMAT_CODE}|&#?\w{{1,10}};)")
 # In a format string, every per cent sign starts a code, even where a word follows.
 _KEPT_IN_FORMAT = regex.compile(rf"({TAG}|{FORMAT_CODE}|%[-+#0 ]*\d*\.?\d*[A-Za-z]|&#?\w{{1,10}};)")
@@ -24,13 +22,7 @@ _BY_POSITION = regex.compile(r"%(?![(%{]|\d+\$|\d$)|\{(?:[:!].*)?\}")  # %s and 
 
 def translate_po(text: str, translate: Translate, languages: tuple[str, str]) -> str:
     """The catalog, with its contexts, comments, plurals and existing translations."""
-    for number, line in enumerate(text.split("\n"), 1):
-        if not _LINE.fullmatch(line.strip()):  # polib would read it somehow, and write back something else
-            raise UserError(f"not a valid gettext catalog: line {number} is neither a comment nor a quoted string")
-    try:
-        catalog = polib.pofile(text + "\n", encoding="utf-8")
-    except (OSError, ValueError) as error:
-        raise UserError(f"not a valid gettext catalog: {str(error)[:200]}") from error
+    catalog = parse_catalog(text)
     plural_count, singular = _set_header(catalog, languages)
 
     wanted: list[tuple[polib.POEntry, int | None, str]] = []  # an entry, which of its plural forms, and the source
@@ -68,19 +60,16 @@ def _set_header(catalog: polib.POFile, languages: tuple[str, str]) -> tuple[int,
         header["Language"] = target
     elif language != base_code(target):
         log.warning(f"the catalog is for {header['Language']}, but its empty entries are being filled in {target}")
-    rule = regex.search(r"nplurals *= *([1-9]) *; *plural *= *([^;]+)", header.get("Plural-Forms", ""))
+    rule = plural_rule(catalog)
     has_plurals = any(any(entry.msgstr_plural.values()) for entry in catalog)
     if not rule or (is_template and not has_plurals):
         forms = get_plural(base_code(target) if localedata.exists(base_code(target)) else "en")
         header["Plural-Forms"] = str(forms)
         count, expression = forms.num_plurals, forms.plural_expr
     else:
-        count, expression = int(rule[1]), rule[2]
+        count, expression = rule
     header["Content-Type"] = "text/plain; charset=UTF-8"
-    try:
-        return count, gettext.c2py(expression)(1) if count > 1 else None
-    except (ValueError, ArithmeticError) as error:
-        raise UserError(f"its Plural-Forms cannot be read: {error}") from error
+    return count, singular_form(count, expression)
 
 
 def _is_printf(entry: polib.POEntry) -> bool:

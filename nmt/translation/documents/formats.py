@@ -1,16 +1,14 @@
 """Which format a file is in, and translating a whole document in it."""
 
 from pathlib import Path
-from typing import IO
 
 from nmt.runtime.errors import UserError
 from nmt.runtime.files import File
-from nmt.runtime.lines import MAX_LINE, decode
 from nmt.runtime.logging import log
+from nmt.text.marks import MARK
 from nmt.translation.documents.inline import Translate
 
 FORMATS = ("text", "srt", "vtt", "po", "html")
-MAX_DOCUMENT = 20_000_000  # characters; a document is held in memory whole
 _BY_SUFFIX = {
     ".srt": "srt",
     ".vtt": "vtt",
@@ -29,6 +27,7 @@ _READ_AS_LINES = {
     **dict.fromkeys((".md", ".markdown", ".rst", ".tex", ".adoc", ".org", ".rtf"), _PANDOC),
     **dict.fromkeys((".csv", ".tsv", ".jsonl"), _COLUMN),
     **dict.fromkeys((".xlf", ".xliff", ".json", ".xml", ".tmx", ".yaml", ".yml", ".properties", ".strings"), _CATALOG),
+    **dict.fromkeys((".sgm", ".sgml"), "nmt evaluate and training read its sentences."),
     **dict.fromkeys((".ass", ".ssa", ".sub", ".sbv", ".ttml"), _SUBTITLES),
 }
 _REFUSED = {
@@ -53,17 +52,6 @@ def format_of(path: Path) -> str:
     return _BY_SUFFIX.get(suffix, "text")
 
 
-def read_document(stream: IO[bytes], name: str) -> str:
-    """All of a document's text."""
-    parts, size = [], 0
-    for _, text in decode(stream, name, None, MAX_LINE):
-        parts.append(text)
-        size += len(text)
-        if size > MAX_DOCUMENT:
-            raise UserError(f"{name} is over the limit of {MAX_DOCUMENT:,} characters for a document. Split it.")
-    return "".join(parts)
-
-
 def translate_document(text: str, kind: str, translate: Translate, languages: tuple[str, str]) -> str:
     """The document in the target language, with the line endings and the byte-order mark that it came with."""
     from nmt.translation.documents.catalogs import translate_po
@@ -71,7 +59,7 @@ def translate_document(text: str, kind: str, translate: Translate, languages: tu
     from nmt.translation.documents.web_pages import translate_html
 
     mark = "\ufeff" if text.startswith("\ufeff") and kind != "po" else ""  # gettext refuses one
-    plain = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    plain = _plain(text)
     if kind == "html":
         translated = translate_html(plain, translate, languages[1])
     elif kind == "po":
@@ -79,3 +67,26 @@ def translate_document(text: str, kind: str, translate: Translate, languages: tu
     else:
         translated = (translate_srt if kind == "srt" else translate_vtt)(plain, translate)
     return mark + (translated.replace("\n", "\r\n") if "\r\n" in text else translated)
+
+
+def texts_of(text: str, kind: str, language: str) -> list[str]:
+    """A document's running text, in order and without markup: what would be translated, or a catalog's messages."""
+    from nmt.corpus.readers.catalog import parse_catalog
+
+    if kind == "po":
+        entries = [entry for entry in parse_catalog(_plain(text)) if not entry.obsolete]
+        translations = [text for one in entries if not one.fuzzy for text in (one.msgstr, *one.msgstr_plural.values())]
+        sources = [text for one in entries for text in (one.msgid, one.msgid_plural)]
+        return [*filter(None, translations)] or [*filter(None, sources)]
+    passes: list[list[str]] = [[]]
+
+    def collect(texts: list[str]) -> list[str]:
+        passes.append(texts)
+        return texts
+
+    translate_document(text, kind, collect, (language, language))
+    return [MARK.sub("", one) for one in passes[-1]]  # a page's attributes come in an earlier pass
+
+
+def _plain(text: str) -> str:
+    return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")

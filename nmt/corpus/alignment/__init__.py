@@ -1,0 +1,1 @@
+"""From two documents that translate each other to pairs of sentences."""
