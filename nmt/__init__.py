@@ -6,14 +6,32 @@ from typing import TYPE_CHECKING, Any
 from nmt.runtime.errors import UserError
 
 if TYPE_CHECKING:
+    from nmt.convert.publishing import average, export
     from nmt.runs.recipes import load_config
     from nmt.training.run import train
-    from nmt.translation.translator import Translator
+    from nmt.translation.evaluating import Evaluation, evaluate
+    from nmt.translation.translator import Translation, Translator
 
 __version__ = "0.1.0"
-__all__ = ["Translator", "UserError", "load_config", "train"]
+__all__ = [
+    "Evaluation",
+    "Translation",
+    "Translator",
+    "UserError",
+    "average",
+    "evaluate",
+    "export",
+    "load_config",
+    "train",
+]
 
-_HOMES = {"Translator": "nmt.translation.translator", "load_config": "nmt.runs.recipes", "train": "nmt.training.run"}
+_HOMES = {
+    "load_config": "nmt.runs.recipes",
+    "train": "nmt.training.run",
+    **dict.fromkeys(("Translator", "Translation"), "nmt.translation.translator"),
+    **dict.fromkeys(("evaluate", "Evaluation"), "nmt.translation.evaluating"),
+    **dict.fromkeys(("average", "export"), "nmt.convert.publishing"),
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -1,5 +1,6 @@
 """Which files in a model folder are ours. Any others are the user's, and outlive the model."""
 
+import hashlib
 import re
 import shutil
 from collections.abc import Iterator
@@ -8,6 +9,7 @@ from pathlib import Path
 
 from nmt.runtime.storage import new_folder
 
+CARD_FILE = "README.md"
 _OURS = re.compile(
     r"(config|checksums|training)\.json|(source|target)\.(model|vocabulary\.json)"
     r"|(model|training)(-\d+-of-\d+\.safetensors|\.safetensors\.index\.json)"
@@ -22,7 +24,25 @@ def is_model_file(path: Path) -> bool:
 
 def users_files(folder: Path) -> list[Path]:
     """Whatever a model folder holds that is no part of a model."""
-    return [path for path in folder.iterdir() if not _OURS.fullmatch(path.name)] if folder.is_dir() else []
+    entries = folder.iterdir() if folder.is_dir() else []
+    return [path for path in entries if not _OURS.fullmatch(path.name) and not _is_unchanged_card(path)]
+
+
+def sign_card(path: Path) -> None:
+    """End a card with a digest of itself. Once a user has changed it, it is theirs, and no later model replaces it."""
+    text = path.read_bytes()
+    path.write_bytes(text + _signature(text))
+
+
+def _is_unchanged_card(path: Path) -> bool:
+    if path.name != CARD_FILE or path.is_symlink() or not path.is_file():
+        return False
+    text, length = path.read_bytes(), len(_signature(b""))
+    return text[-length:] == _signature(text[:-length])
+
+
+def _signature(text: bytes) -> bytes:
+    return f"\n<!-- anuvad-nmt {hashlib.sha256(text).hexdigest()[:16]} -->\n".encode()
 
 
 @contextmanager
@@ -32,6 +52,7 @@ def new_model_folder(path: Path) -> Iterator[Path]:
     with new_folder(path) as aside:
         yield aside
         for entry in users_files(path):
+            (aside / entry.name).unlink(missing_ok=True)  # our card gives way to the user's
             if entry.is_dir() and not entry.is_symlink():
                 shutil.copytree(entry, aside / entry.name, symlinks=True)
             else:

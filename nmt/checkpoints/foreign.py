@@ -8,13 +8,13 @@ from typing import Any, Literal
 import yaml
 from pydantic import TypeAdapter, ValidationError
 
+from nmt.checkpoints.contents import CARD_FILE
 from nmt.checkpoints.info import INFO_FILE, ModelInfo, read_info
 from nmt.config import DecodeSettings, ModelSettings
 from nmt.runtime.errors import UserError
 from nmt.text.languages import language_name
 
 EXPORT_INFO_FILE = "nmt.json"  # in an export of ours, what config.json is in a model folder
-CARD_FILE = "README.md"
 Library = Literal["nmt", "transformers", "ctranslate2"]
 
 # Pegasus is what a pre-norm model of ours is exported as.

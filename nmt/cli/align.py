@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from nmt.cli.options import add_languages, path
-from nmt.cli.output import as_json, is_stream, output_to, require_other_file, require_replaceable
+from nmt.cli.output import as_json
 from nmt.config import LABSE
+from nmt.runs.outputs import is_stream, output_to, require_other_file, require_replaceable
 from nmt.runtime.errors import UserError
 from nmt.runtime.files import File
 from nmt.runtime.lines import read_document, read_lines

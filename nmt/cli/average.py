@@ -3,10 +3,6 @@
 from argparse import ArgumentParser, Namespace
 
 from nmt.cli.options import between, path
-from nmt.cli.output import unused_folder
-from nmt.config import CheckpointSettings, parse_size
-from nmt.runtime.logging import log
-from nmt.runtime.storage import new_folder, writing
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -16,16 +12,11 @@ def add_arguments(parser: ArgumentParser) -> None:
     which.add_argument("--last", type=between(1, 1000), metavar="N", help="the newest N checkpoints")
     which.add_argument("--best", type=between(1, 1000), metavar="N", help="the N with the best dev scores")
     parser.add_argument("-o", "--output", type=path, required=True, metavar="DIR", help="a new folder")
+    parser.add_argument("--score", action="store_true", help="score it on the run's dev and test sets, for its card")
 
 
 def run(options: Namespace) -> None:
     """Run the command."""
-    from nmt.checkpoints.average import average, choose
-    from nmt.checkpoints.retention import despite_pruning
+    from nmt.convert.publishing import average
 
-    output = unused_folder(options.output)
-    count = options.last or options.best
-    model = despite_pruning(options.run, lambda: average(choose(options.run, count, by_score=bool(options.best))))
-    with writing(options.output), new_folder(output) as folder:
-        model.write(folder, parse_size(CheckpointSettings.shard_size))
-    log.info(f"Averaged updates {', '.join(map(str, model.info.steps))} into {options.output}")
+    average(options.run, options.output, last=options.last, best=options.best, score=options.score)

@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 
 from nmt.cli.options import add_config, config_from
-from nmt.cli.output import output_to
+from nmt.runs.outputs import output_to
 from nmt.runtime.logging import is_main_process
 
 

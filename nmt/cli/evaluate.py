@@ -1,12 +1,13 @@
-"""Translate a file, and score it against its reference with BLEU and chrF++."""
+"""Score a model, or a file of translations, with BLEU and chrF++."""
 
 from argparse import ArgumentParser, Namespace
+from contextlib import nullcontext
 from dataclasses import asdict
 
-from nmt.cli.inputs import count_pairs, open_engine, translated
+from nmt.cli.inputs import open_engine, require_sources, test_sets_from
 from nmt.cli.options import (
+    MODEL_HELP,
     add_languages,
-    add_models,
     add_scoring,
     add_search,
     add_seed,
@@ -17,16 +18,20 @@ from nmt.cli.options import (
     path,
 )
 from nmt.cli.output import as_json, print_scores
+from nmt.runs.outputs import output_to, require_other_file, require_replaceable
+from nmt.runtime.errors import UserError
 from nmt.runtime.logging import log
+from nmt.runtime.pipes import is_file_or_pipe, rereadable
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     """Declare the command's options."""
-    add_models(parser)
+    description = f"{MODEL_HELP}; several are an ensemble; or a file of translations"
+    parser.add_argument("models", type=path, nargs="+", metavar="MODEL", help=description)
     parser.add_argument("--sample", type=between(1, 10**9), metavar="N", help="score only N lines")
     add_seed(parser)
-    parser.add_argument("--source", type=path, required=True, metavar="FILE", help="the text to translate")
     add_scoring(parser)
+    parser.add_argument("-o", "--output", type=path, metavar="FILE", help="keep the model's translations")
     add_search(parser)
     add_languages(parser)
     add_tag(parser)
@@ -34,21 +39,46 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(options: Namespace) -> None:
     """Run the command."""
-    from nmt.corpus.readers.parallel import read_parallel
-    from nmt.evaluation.scores import count_matches, sample
-    from nmt.evaluation.significance import intervals
+    from nmt.evaluation.scores import sample
+    from nmt.translation.evaluating import evaluation_of, first_description, languages_of, translated
 
-    lines = count_pairs(options.source, options.reference)
-    pairs = read_parallel(options.source, options.reference)
+    system, is_file = options.models[0], is_file_or_pipe(options.models[0])
+    if is_file and (options.output or len(options.models) > 1):
+        raise UserError(f"{system} is a file of translations, which is scored alone. For several, use nmt compare.")
+    if len(options.corpus or ()) > 1:
+        raise UserError("evaluate takes one --corpus, which may be a list. For a table of several, use nmt compare.")
+    rereadable(*filter(None, [system, options.source, *(options.reference or ())]))
+    _check_output(options)
+    info = first_description(options.models)
+    languages = languages_of(languages_from(options), info)
+    (test_set,) = test_sets_from(options, languages)
+    if is_file:
+        test_set = test_set.with_output(system)
+    else:
+        require_sources(system, test_set)
     if options.sample:
-        chosen = set(sample(range(lines), options.sample, options.seed))
-        pairs = (pair for index, pair in enumerate(pairs) if index in chosen)
-        log.info(f"Scoring a sample of {len(chosen):,} of {lines:,} lines")
-    engine = open_engine(*options.models, languages=languages_from(options))
-    tokenize = options.tokenize or engine.info.decode.bleu_tokenize
-    matches = count_matches(translated(engine, pairs, decoding_from(options, engine)), tokenize)
-    scores = asdict(matches.scores()) | {"intervals": intervals(matches)}
+        lines, test_set = test_set.size, test_set.only(sample(range(test_set.size), options.sample, options.seed))
+        log.info(f"Scoring a sample of {test_set.size:,} of {lines:,} lines")
+    scoring = test_set.scoring(options.tokenize, info.decode.bleu_tokenize if info else None, languages[1])
+
+    with output_to(options.output) if options.output else nullcontext() as kept:
+        pairs = test_set.pairs()
+        if not is_file:
+            engine = open_engine(*options.models, languages=languages_from(options))
+            pairs = translated(engine, pairs, decoding_from(options, engine), kept)
+        scores = asdict(evaluation_of(pairs, *scoring))
     if options.json:
         print(as_json(scores))
     else:
         print_scores(scores)
+
+
+def _check_output(options: Namespace) -> None:
+    if not options.output:
+        return
+    require_replaceable(options.output)
+    if options.corpus and options.output.is_file():  # a corpus can be many files, under names that are not given
+        raise UserError(f"{options.output} exists, and might be a part of the corpus. Name a new file.")
+    for file in filter(None, [options.source, *(options.reference or ())]):
+        if file.is_file():
+            require_other_file(options.output, file)

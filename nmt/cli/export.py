@@ -3,10 +3,6 @@
 from argparse import ArgumentParser, Namespace
 
 from nmt.cli.options import MODEL_HELP, path
-from nmt.cli.output import unused_folder
-from nmt.runtime.errors import require_extra
-from nmt.runtime.logging import log
-from nmt.runtime.storage import new_folder, writing
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -19,13 +15,6 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(options: Namespace) -> None:
     """Run the command."""
-    output = unused_folder(options.output)
-    require_extra(options.format, options.format)
+    from nmt.convert.publishing import export
 
-    from nmt.convert.export import export
-    from nmt.translation.loading import read_model
-
-    model = read_model(options.model)
-    with writing(options.output), new_folder(output) as folder:
-        export(model, folder, options.format, options.int8)
-    log.info(f"Wrote {options.output}; its README.md shows how to use it")
+    export(options.model, options.output, format=options.format, int8=options.int8)

@@ -3,11 +3,9 @@
 from argparse import ArgumentParser, Namespace
 
 from nmt.cli.options import add_languages, languages_from, path
-from nmt.cli.output import unused_folder
-from nmt.config import CheckpointSettings, parse_size
+from nmt.runs.outputs import unused_folder
 from nmt.runtime.hub import HUB
 from nmt.runtime.logging import log
-from nmt.runtime.storage import new_folder, writing
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -19,12 +17,12 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(options: Namespace) -> None:
     """Run the command."""
-    output = unused_folder(options.output)
+    unused_folder(options.output)
 
     from nmt.convert.from_transformers import import_model
+    from nmt.convert.publishing import write_model
 
     name = options.model if path(options.model).is_dir() else HUB + options.model.removeprefix(HUB)
     model = import_model(name, languages_from(options))
-    with writing(options.output), new_folder(output) as folder:
-        model.write(folder, parse_size(CheckpointSettings.shard_size))
+    write_model(model, options.output)
     log.info(f"Wrote {options.output}, which translates {model.info.source_lang} to {model.info.target_lang}")

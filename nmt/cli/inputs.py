@@ -1,47 +1,49 @@
-"""Opening what several commands work on: a model, two files of lines, and an optional library."""
+"""Opening what several commands work on: a model, and test sets."""
 
-from collections.abc import Iterable, Iterator
+from argparse import Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from nmt.corpus.corpus import Pair
+from nmt.config import DataSettings
 from nmt.runtime.errors import UserError
-from nmt.runtime.lines import in_groups_of_text
 
 if TYPE_CHECKING:
-    from nmt.translation.engine import Engine, Options
+    from nmt.evaluation.test_sets import TestSet
+    from nmt.translation.backends.prompts import Languages
+    from nmt.translation.engine import Engine
 
-# Read at once. More lets batches be sorted better, and takes more memory.
-LINES_AT_ONCE, CHARACTERS_AT_ONCE = 10_000, 500_000
+_READING = ("source_column", "target_column", "encoding", "skip_bad_rows")
 
 
-def open_engine(*models: Path, languages: tuple[str | None, str | None] = (None, None)) -> "Engine":
+def open_engine(*models: Path, languages: "Languages" = (None, None)) -> "Engine":
     """Load a model or an ensemble, and tune this process for translating."""
     from nmt.translation.loading import load_engine
 
     return load_engine(*models, languages=languages, own_process=True)
 
 
-def count_pairs(file: Path, reference: Path) -> int:
-    """How many lines two files have side by side. Files that do not match are refused before any work is done."""
-    from nmt.corpus.readers.parallel import read_parallel
+def test_sets_from(options: Namespace, languages: "Languages") -> list["TestSet"]:
+    """The test sets that `add_scoring`'s options name."""
+    from nmt.config.loading import parse_overrides
+    from nmt.evaluation.test_sets import TestSet
+    from nmt.translation.evaluating import read_test_set
 
-    count, has_text = 0, False
-    for left, right in read_parallel(file, reference):
-        count += 1
-        has_text = has_text or bool(left.strip() and right.strip())
-    if not has_text:
-        raise UserError(f"{file} and {reference} have no pair of lines with text. Check the files.")
-    return count
+    if bool(options.reference) == bool(options.corpus) or (options.corpus and options.source):
+        raise UserError("give the test set either as --reference FILE, with --source FILE for a model, or as --corpus.")
+    if options.reference:
+        return [TestSet.of_files(options.source, options.reference)]
+    if not (languages[0] and languages[1]):
+        raise UserError("--corpus is read by its languages. Give --source-lang and --target-lang.")
+    given = {key.removeprefix("data."): value for key, value in parse_overrides(options.set or []).items()}
+    if not given.keys() <= set(_READING):
+        raise UserError(f"--set says how a corpus is read. It takes {', '.join(f'data.{key}' for key in _READING)}.")
+    data = DataSettings(source_lang=languages[0], target_lang=languages[1], **given)
+    return [read_test_set(corpus, data) for corpus in options.corpus]
 
 
-def groups_of_pairs(pairs: Iterable[Pair]) -> Iterator[list[Pair]]:
-    """As many pairs at a time as are worked on at once."""
-    return in_groups_of_text(pairs, lambda pair: max(map(len, pair)), LINES_AT_ONCE, CHARACTERS_AT_ONCE)
-
-
-def translated(engine: "Engine", pairs: Iterable[Pair], options: "Options") -> Iterator[Pair]:
-    """The pairs, with each source replaced by its translation."""
-    for group in groups_of_pairs(pairs):
-        translations = engine.translate([source for source, _ in group], options)
-        yield from ((found.text, reference) for found, (_, reference) in zip(translations, group, strict=True))
+def require_sources(model: Path, test_set: "TestSet") -> None:
+    """A model can be scored only if there is text for it to translate."""
+    if not test_set.has_sources:
+        raise UserError(
+            f"{model} is a folder or a model. To score a model, give the text to translate as --source FILE."
+        )

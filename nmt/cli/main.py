@@ -37,6 +37,7 @@ COMMANDS = (
     *(translate, evaluate, compare, score),
     *(import_, export, report, serve),
 )
+_NOT_IN_LIGHT_INSTALL = "torch", "safetensors", "huggingface_hub", "pyarrow", "matplotlib", "jinja2", "psutil"
 
 
 def build_parser() -> ArgumentParser:
@@ -66,6 +67,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
         with suppress(OSError):
             print(f"error: {error}", file=sys.stderr)
         return _failed(2)
+    except ModuleNotFoundError as error:
+        if error.name not in _NOT_IN_LIGHT_INSTALL:
+            raise
+        print(f"error: this needs {error.name}, which the light install lacks. Run: pip install .", file=sys.stderr)
+        return 2
     except KeyboardInterrupt:
         return 130
     except BrokenPipeError:  # the reader has what it wanted, as with `| head`

@@ -94,18 +94,25 @@ def add_glossary(parser: ArgumentParser) -> None:
 def decoding_from(options: Namespace, engine: "Engine") -> "Options":
     """Whichever of the engine's options the command has and was given."""
     from nmt.translation.engine import Options
-    from nmt.translation.glossaries import read_glossary
 
     given = {field.name: getattr(options, field.name, None) for field in fields(Options)}
     if not options.tag and options.target_lang:
         given["tag"] = engine.tag_for(options.target_lang)
     if table := getattr(options, "glossary_table", None):
+        from nmt.translation.glossaries import read_glossary
+
         given["glossary"] = read_glossary(table, engine, engine.info.target_of(given["tag"] or ""))
     return Options(**{name: value for name, value in given.items() if value is not None})
 
 
 def add_scoring(parser: ArgumentParser) -> None:
-    """Declare the reference, and how scores are computed and printed."""
-    parser.add_argument("--reference", type=path, required=True, metavar="FILE", help="the right translations")
-    parser.add_argument("--tokenize", choices=get_args(BleuTokenizer), help="for BLEU (default: the model's, or intl)")
+    """Declare the test set, and how scores are computed and printed."""
+    parser.add_argument("--source", type=path, metavar="FILE", help="the text for a model to translate")
+    parser.add_argument(
+        "--reference", type=path, action="append", metavar="FILE", help="the right translations; repeat it for several"
+    )
+    parser.add_argument("--corpus", action="append", help="in the place of those two: anything that data.test may be")
+    parser.add_argument("--set", action="append", metavar="data.KEY=VALUE", help="how to read it, as in training")
+    tokenizers = *get_args(BleuTokenizer), "indic"
+    parser.add_argument("--tokenize", choices=tokenizers, help="for BLEU (default: the model's, or by the script)")
     parser.add_argument("--json", action="store_true", help="print one JSON object")

@@ -3,7 +3,8 @@
 from argparse import ArgumentParser, Namespace
 
 from nmt.cli.options import add_config, config_from
-from nmt.cli.output import as_json, output_to
+from nmt.cli.output import as_json
+from nmt.runs.outputs import output_to
 from nmt.runtime.logging import log
 
 

@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 
 from nmt.cli.options import add_config, config_from
-from nmt.cli.output import output_to
+from nmt.runs.outputs import output_to
 from nmt.runtime.hub import model_folder
 from nmt.runtime.logging import log
 
@@ -25,7 +25,7 @@ def run(options: Namespace) -> None:
     tokenizers = None
     if config.run.init_from and library_of(model_folder(config.run.init_from, weights=False)) == "transformers":
         parent, config = read_parent(config)
-        tokenizers = parent and parent.tokenizers
+        tokenizers = parent.tokenizers if parent else None
     data = prepare(config, tokenizers)
     with output_to(None) as output:
         print(f"{data.report}\nPrepared data: {data.folder}\nReport: {data.folder / REPORT_FILE}", file=output)

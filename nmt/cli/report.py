@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 
 from nmt.cli.options import path
-from nmt.cli.output import is_stream, output_to, require_replaceable
+from nmt.runs.outputs import is_stream, output_to, require_replaceable
 from nmt.runtime.errors import UserError
 from nmt.runtime.logging import log
 from nmt.runtime.storage import writing

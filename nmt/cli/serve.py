@@ -14,6 +14,9 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_glossary(parser)
     parser.add_argument("--host", default="127.0.0.1", metavar="H", help="default: 127.0.0.1, this machine alone")
     parser.add_argument("--port", type=between(0, 65535), default=5000, metavar="N", help="default: 5000")
+    parser.add_argument(
+        "--allow-origin", action="append", default=[], metavar="URL", help="a site whose pages may call it; repeatable"
+    )
 
 
 def run(options: Namespace) -> None:
@@ -26,4 +29,4 @@ def run(options: Namespace) -> None:
     with listen(options.host, options.port) as socket:
         engine = open_engine(*options.models, languages=languages_from(options))
         glossaries = read_glossaries(options.glossary_table, engine) if options.glossary_table else {}
-        serve(engine, socket, glossaries)
+        serve(engine, socket, glossaries, [origin.rstrip("/") for origin in options.allow_origin])

@@ -36,3 +36,5 @@ def run(options: Namespace) -> None:
     for split in ("dev", "test"):
         if final.get(split) and is_main_process():
             print_scores(final[split], f"{split} ")
+    for name, scores in final.get("test_sets", {}).items() if is_main_process() else ():
+        print_scores(scores, f"test set {name}: ")

@@ -10,7 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from nmt.cli.inputs import CHARACTERS_AT_ONCE, open_engine
+from nmt.cli.inputs import open_engine
 from nmt.cli.options import (
     add_glossary,
     add_languages,
@@ -23,8 +23,8 @@ from nmt.cli.options import (
     languages_from,
     path,
 )
-from nmt.cli.output import is_stream, output_to, require_other_file, require_replaceable
 from nmt.config import parse_duration
+from nmt.runs.outputs import is_stream, output_to, require_other_file, require_replaceable
 from nmt.runtime.errors import UserError
 from nmt.runtime.files import File
 from nmt.runtime.lines import in_groups_of_text, read_document
@@ -117,6 +117,8 @@ def _mention_other_gpus() -> None:
 
 
 def _translated_document(source: Path | None, kind: str, engine: "Engine", decoding: "Options", flags: "Flags") -> str:
+    from nmt.translation.engine import CHARACTERS_AT_ONCE
+
     def translate(texts: list[str]) -> list[str]:
         translated = []
         for group in in_groups_of_text(texts, len, engine.lines_at_once, CHARACTERS_AT_ONCE):

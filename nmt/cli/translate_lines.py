@@ -12,16 +12,16 @@ from typing import Any, TextIO
 
 from nmt.checkpoints.foreign import library_of
 from nmt.checkpoints.retention import despite_pruning, find_model
-from nmt.cli.inputs import CHARACTERS_AT_ONCE
-from nmt.cli.output import as_json, output_to
+from nmt.cli.output import as_json
 from nmt.corpus.corpus import digest_files
 from nmt.corpus.provenance import synthetic_pair
+from nmt.runs.outputs import output_to
 from nmt.runtime.files import COMPRESSED
 from nmt.runtime.hub import model_folder, public_name
 from nmt.runtime.lines import in_groups_of_text, read_lines, stream_lines
 from nmt.runtime.logging import is_main_process, log
 from nmt.runtime.pipes import is_pipe
-from nmt.translation.engine import Check, Engine, Options, Translation
+from nmt.translation.engine import CHARACTERS_AT_ONCE, Check, Engine, Options, Translation
 from nmt.translation.job import Job, process_count
 
 _MOST_FLAGGED = 100  # lines warned of one by one; a weak model on a large file would flood a notebook

@@ -13,7 +13,9 @@ Positive = Annotated[float, Gt(0), Le(1e6)]
 NonNegative = Annotated[float, Ge(0), Le(1e6)]
 VocabSize = Annotated[int, Ge(8), Le(1_000_000)]
 Metric = Literal["loss", "bleu", "chrf"]
-BleuTokenizer = Literal["intl", "13a", "none", "char", "zh"]
+BleuTokenizer = Literal[
+    "auto", "intl", "13a", "none", "char", "zh", "ja-mecab", "ko-mecab", "spm", "flores101", "flores200", "spBLEU-1K"
+]
 
 
 def setting(default: Any, description: str) -> Any:

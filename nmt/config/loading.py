@@ -73,7 +73,7 @@ def sweep_trial() -> str | None:
 
 
 def _as_typed(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False, default=str) if isinstance(value, list | tuple) else str(value)
+    return json.dumps(value, ensure_ascii=False, default=str) if isinstance(value, list | tuple | dict) else str(value)
 
 
 def _locate(name: str) -> Path:

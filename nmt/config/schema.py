@@ -195,7 +195,10 @@ class DecodeSettings:
     )
     max_length: Length = setting(256, "The most tokens in one sentence's translation.")
     split_sentences: bool = setting(True, "Split a line into sentences before translating it.")
-    bleu_tokenize: BleuTokenizer = setting("intl", "sacreBLEU's tokenizer: `intl`, `13a`, `none`, `char` or `zh`.")
+    bleu_tokenize: BleuTokenizer = setting(
+        "auto",
+        "sacreBLEU's tokenizer, such as `intl`, `13a`, `none` or `flores200`; `auto` follows the target's script.",
+    )
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,10 @@ from typing import Any
 
 import yaml
 
+from nmt.checkpoints.contents import CARD_FILE, sign_card
 from nmt.checkpoints.folder import SavedModel
-from nmt.checkpoints.foreign import CARD_FILE
 from nmt.checkpoints.info import ModelInfo
+from nmt.evaluation.tables import METRIC_NAMES, as_markdown
 from nmt.runtime.hub import HUB
 from nmt.text.languages import base_code, language_name
 from nmt.text.tags import marker
@@ -34,7 +35,18 @@ parameters, trained with anuvad-nmt. The weights are in {precision}.{tags}
 
 {usage}
 """
-_METRICS = {"bleu": "BLEU", "chrf": "chrF++"}
+_OWN_USAGE = """\
+Install anuvad-nmt, and give this folder, or `hf:` and its name on the Hub, as the model:
+
+```sh
+nmt translate MODEL -i text.txt
+```"""
+
+
+def write_own_card(saved: SavedModel, folder: Path) -> None:
+    """Write the card of a model folder in our own format. It is signed, so that a user's changes to it are noticed."""
+    write_card(saved, folder, "anuvad-nmt", "fp32", _OWN_USAGE)
+    sign_card(folder / CARD_FILE)
 
 
 def write_card(saved: SavedModel, folder: Path, library: str, precision: str, usage: str) -> None:
@@ -43,7 +55,7 @@ def write_card(saved: SavedModel, folder: Path, library: str, precision: str, us
     title = f"{language_name(info.source_lang)} to {' and '.join(map(language_name, info.target_langs))}"
     card = _CARD.format(
         metadata=yaml.safe_dump(_metadata(info, title, library), sort_keys=False, allow_unicode=True, width=10**6),
-        title=_text(title),
+        title=as_markdown(title),
         model=info.model,
         parameters=sum(weight.numel() for weight in saved.weights.values()),
         precision=precision,
@@ -62,7 +74,8 @@ def _metadata(info: ModelInfo, title: str, library: str) -> dict[str, Any]:
             "task": {"type": "translation"},
             "dataset": {"type": split, "name": f"the run's {split} set"},
             "metrics": [
-                {"type": key, "name": name, "value": round(getattr(scores, key), 2)} for key, name in _METRICS.items()
+                {"type": key, "name": name, "value": round(getattr(scores, key), 2)}
+                for key, name in METRIC_NAMES.items()
             ],
         }
         for split, scores in info.scores.items()
@@ -91,7 +104,9 @@ def _license(info: ModelInfo) -> str:
 
 
 def _tags(info: ModelInfo) -> str:
-    meanings = [f"{_text(marker(tag))} ({_text(language_name(code))})" for tag, code in info.tags.items() if tag]
+    meanings = [
+        f"{as_markdown(marker(tag))} ({as_markdown(language_name(code))})" for tag, code in info.tags.items() if tag
+    ]
     if not meanings:
         return ""
     return f"\nA sentence {'may' if '' in info.tags else 'must'} start with a tag: {', '.join(meanings)}."
@@ -101,24 +116,25 @@ def _data(info: ModelInfo) -> str:
     sources = {"Corpus": info.corpora, "Teacher, which wrote some of the pairs": info.teachers, "Parent": info.parents}
     lines = []
     for heading, licenses in sources.items():
-        if rows := [f"| {_text(name)} | {_text(terms or 'not known')} |" for name, terms in licenses.items()]:
+        if rows := [
+            f"| {as_markdown(name)} | {as_markdown(terms or 'not known')} |" for name, terms in licenses.items()
+        ]:
             lines += [f"| {heading} | Licence |", "|---|---|", *rows, ""]
     return "\n".join([*lines, "These licences may limit what the model can be used for."]) if lines else "Not recorded."
 
 
 def _scores(info: ModelInfo) -> str:
     rows = [
-        f"| {_text(split)} | {scores.sentences:,} | {name} | {getattr(scores, key):.2f} "
-        f"| {_text(scores.signatures.get(key, ''))} |"
+        f"| {as_markdown(split)} | {scores.sentences:,} | {name} | {getattr(scores, key):.2f} "
+        f"| {as_markdown(scores.signatures.get(key, ''))} |"
         for split, scores in info.scores.items()
-        for key, name in _METRICS.items()
+        for key, name in METRIC_NAMES.items()
     ]
     head = "| Set | Sentences | Metric | Score | sacreBLEU signature |", "|---|---|---|---|---|"
     decode = info.decode
     note = f"Measured by anuvad-nmt, with a beam of {decode.beam} and a length penalty of {decode.length_penalty}."
-    return "\n".join([*head, *rows, "", note]) if rows else "None are recorded: only a run's final model holds them."
-
-
-def _text(text: str) -> str:
-    """A user's words, which must not become Markdown or HTML."""
-    return re.sub(r"([\\`*_\[\]<>|&~$])", r"\\\1", " ".join(text.split()))
+    return (
+        "\n".join([*head, *rows, "", note])
+        if rows
+        else "None are recorded. A run's final model has them, and so has one from `nmt average --score`."
+    )

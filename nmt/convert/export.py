@@ -28,7 +28,7 @@ text = " ".join(unicodedata.normalize("NFC", input()).split())
 ```"""
 
 
-def export(saved: SavedModel, folder: Path, library: str, int8: bool) -> None:
+def write_export(saved: SavedModel, folder: Path, library: str, int8: bool) -> None:
     """Fill a folder with the model in a library's format, and with its model card."""
     if int8 and library != "ctranslate2":
         raise UserError("the transformers format cannot express --int8. Leave it out, or use --format ctranslate2.")

@@ -21,7 +21,7 @@ from nmt.translation.backends.pretrained import Pretrained
 from nmt.translation.backends.prompts import vocabulary_of
 
 _LANGUAGE_TOKEN = r">>.+<<|__[a-z]{2,3}__|[a-z]{3}_[A-Z][a-z]{3}"
-_Piece = ModelProto.SentencePiece  # type: ignore[attr-defined]
+_Piece = ModelProto.SentencePiece
 
 
 def read_tokenizers(name: str, folder: Path, pretrained: Pretrained) -> Tokenizers:

@@ -14,7 +14,7 @@ class References(str):
         references.every = every
         return references
 
-    def __getnewargs__(self) -> tuple[str, ...]:
+    def __getnewargs__(self) -> tuple[str, ...]:  # type: ignore[override]
         return self.every
 
 

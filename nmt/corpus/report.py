@@ -88,6 +88,8 @@ class Report:
     sides: list[SideFigures] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    test_sizes: list[int] = field(default_factory=list)  # of each test set
+    digests: dict[str, str] = field(default_factory=dict)  # of the dev and the test set, to tell if runs share them
     seen_in_training: dict[str, int] = field(default_factory=dict)  # dev and test sentences with a training source
     similarity: dict[str, float] = field(default_factory=dict)  # by percentile
     borderline: list[Borderline] = field(default_factory=list)

@@ -54,6 +54,7 @@ def build(
     dev, test, training = hold_out(lambda: read_pairs(text), lots, real, dev, test, data, report, names)
     _write_pairs(folder / "dev.tsv", dev, every_reference=True)
     _write_pairs(folder / "test.tsv", test, every_reference=True)
+    report.digests = {role: digest_files([folder / f"{role}.tsv"])[:16] for role in ("dev", "test")}
 
     sampled = training & (lots < report.held_out + config.tokenizer.sample)
     tokenizers = _complete_tokenizers(given, text, sampled, config)

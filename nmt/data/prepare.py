@@ -9,7 +9,7 @@ import numpy as np
 from filelock import FileLock
 
 from nmt.config import Config, corpus_specs
-from nmt.corpus.cleaning import held_out_pairs
+from nmt.corpus.cleaning import held_out_pairs, pairs_to_score
 from nmt.corpus.corpus import Corpus, Pair, cache_folder
 from nmt.corpus.provenance import is_synthetic
 from nmt.corpus.readers.locate import open_corpora
@@ -83,6 +83,8 @@ def _key(text: object, config: Config, given: Given) -> str:
         and config.data.cleaning > 1
     ):
         shaping += (written,)
+    if len(corpus_specs(config.data.test)) > 1:  # a folder from before they were scored apart lacks their sizes
+        shaping += ("test sets",)
     if config.data.cleaning > 1 or config.augment.placeholders:  # without them, a stored run finds its old folder
         shaping += (config.data.cleaning, bool(config.augment.placeholders))
     protos = [one and hashlib.sha256(one.fingerprint).hexdigest() for one in given]
@@ -99,9 +101,13 @@ def _if_trained(folder: Path | None, tokenizers: Tokenizers | None) -> Path | No
 def _find_or_build(
     cache: Path, config: Config, train: list[Corpus], given: Given, tokenizers: Tokenizers | None
 ) -> Path:
-    dev, test = held_out_pairs(config.data, "dev"), held_out_pairs(config.data, "test")
+    test_sets = [pairs_to_score(corpus, config.data.cleaning) for corpus in open_corpora(config.data, "test")]
+    dev, test = held_out_pairs(config.data, "dev"), [pair for pairs in test_sets for pair in pairs]
+    test_sizes = [len(pairs) for pairs in test_sets]
     held_out = ([(source, *references_of(target)) for source, target in pairs] for pairs in (dev, test))
-    text = ([(corpus.digest(), corpus.tag, corpus.languages) for corpus in train], *held_out)
+    text: tuple[object, ...] = ([(corpus.digest(), corpus.tag, corpus.languages) for corpus in train], *held_out)
+    if len(test_sizes) > 1:
+        text += (test_sizes,)
     if trained := _if_trained(cache / _key(text, config, (None, None)), tokenizers):
         return trained
     folder = cache / _key(text, config, given)
@@ -114,6 +120,7 @@ def _find_or_build(
                 remove_leftovers(cache, folder.name)
                 with new_folder(folder) as aside:
                     digest, report = build(aside, config, train, dev, test, given)
+                    report.test_sizes = test_sizes
                     write_json(aside / REPORT_FILE, asdict(report))
                     write_json(aside / "prepared.json", {"digest": digest, "sizes": _sizes(aside)})
     except OSError as error:

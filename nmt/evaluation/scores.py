@@ -3,13 +3,17 @@
 import random
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import zip_longest
 from typing import Any, TypeVar
 
 import numpy as np
 from sacrebleu.metrics import BLEU, CHRF
 
 from nmt.checkpoints.info import Scores
+from nmt.corpus.references import references_of
+from nmt.evaluation.indic import INDIC, indic_tokenizer
 from nmt.runtime import compat
+from nmt.runtime.errors import UserError, require_extra
 from nmt.runtime.lines import in_groups_of_text
 from nmt.text.normalize import normalize
 
@@ -19,7 +23,16 @@ _LINES_AT_ONCE, _CHARACTERS_AT_ONCE = 500, 50_000  # sacreBLEU takes some 300 by
 
 def metrics(tokenize: str) -> dict[str, Any]:
     """sacreBLEU's BLEU and chrF++, by the names that their scores have."""
-    return {"bleu": BLEU(tokenize=tokenize, force=True), "chrf": CHRF(word_order=2)}
+    if tokenize == "ja-mecab":
+        require_extra("japanese", "MeCab", "ipadic", packages="'sacrebleu[ja]'")
+    try:
+        bleu = BLEU(tokenize={INDIC: "none", "auto": "intl"}.get(tokenize, tokenize), force=True)
+    except (RuntimeError, ImportError, OSError, SystemExit) as error:  # it exits if a download fails
+        raise UserError(
+            f"sacreBLEU cannot set up its tokenizer {tokenize} ({' '.join(str(error).split())[:200]}). "
+            "spBLEU's download their model on first use, and ko-mecab needs pip install 'sacrebleu[ko]'."
+        ) from error
+    return {"bleu": bleu, "chrf": CHRF(word_order=2)}
 
 
 @dataclass(frozen=True)
@@ -28,11 +41,12 @@ class Matches:
 
     metrics: dict[str, Any]
     counts: dict[str, np.ndarray]  # (sentences, statistics)
+    preparation: str = ""  # what was done to the text first, as the signatures should end
 
     def scores(self) -> Scores:
         """The scores of all the sentences together."""
         values = {name: self.score_of(name, counts.sum(axis=0)) for name, counts in self.counts.items()}
-        signatures = {name: str(metric.get_signature()) for name, metric in self.metrics.items()}
+        signatures = {name: f"{metric.get_signature()}{self.preparation}" for name, metric in self.metrics.items()}
         return Scores(values["bleu"], values["chrf"], signatures, len(self.counts["bleu"]))
 
     def score_of(self, name: str, total: np.ndarray) -> float:
@@ -40,17 +54,29 @@ class Matches:
         return compat.score_of_statistics(self.metrics[name], total.tolist())
 
 
-def count_matches(pairs: Iterable[tuple[str, str]], tokenize: str) -> Matches:
-    """Compare translations with their references, both normalized as training text is. No text is kept."""
-    by_name = metrics(tokenize)
+def count_matches(pairs: Iterable[tuple[str, str]], tokenize: str, language: str = "") -> Matches:
+    """Compare translations with their references, both normalized as training text is. No text is kept.
+
+    A pair's second member may be `References`. Only IndicNLP's tokenizer needs the `language`.
+    """
+    by_name, reference_counts = metrics(tokenize), set[int]()
+    prepare, preparation = indic_tokenizer(language) if tokenize == INDIC else (normalize, "")
     parts: dict[str, list[np.ndarray]] = {name: [] for name in by_name}
-    for group in in_groups_of_text(pairs, lambda pair: max(map(len, pair)), _LINES_AT_ONCE, _CHARACTERS_AT_ONCE):
-        translations = [normalize(translation) for translation, _ in group]
-        references = [normalize(reference) for _, reference in group]
+    for group in in_groups_of_text(pairs, _characters, _LINES_AT_ONCE, _CHARACTERS_AT_ONCE):
+        translations = [prepare(translation) for translation, _ in group]
+        references = [[*map(prepare, references_of(target))] for _, target in group]
+        reference_counts.update(map(len, references))
+        streams = list(zip_longest(*references))
         for name, metric in by_name.items():
-            parts[name].append(np.array(compat.sentence_statistics(metric, translations, references), np.int32))
+            parts[name].append(np.array(compat.sentence_statistics(metric, translations, streams), np.int32))
         compat.forget_tokenized_lines(by_name["bleu"])
-    return Matches(by_name, {name: np.concatenate(arrays) for name, arrays in parts.items()})
+    for metric in by_name.values():  # for the signature, which would tell of the last group alone
+        metric.num_refs = min(reference_counts) if len(reference_counts) == 1 else -1
+    return Matches(by_name, {name: np.concatenate(arrays) for name, arrays in parts.items()}, preparation)
+
+
+def _characters(pair: tuple[str, str]) -> int:
+    return max(len(pair[0]), sum(map(len, references_of(pair[1]))))
 
 
 def score(translations: Sequence[str], references: Sequence[str], tokenize: str) -> Scores:

@@ -1,5 +1,6 @@
 """How far a score can be trusted: the bootstrap of Koehn (2004), on sacreBLEU's counts for each sentence."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -26,13 +27,25 @@ def intervals(matches: Matches) -> dict[str, Interval]:
     return {name: _middle(_resampled(matches, name)[1]) for name in matches.metrics}
 
 
-def compare(first: Matches, second: Matches) -> dict[str, Comparison]:
-    """The paired bootstrap: both systems are scored on the same resamples."""
+def compare(first: Matches | Sequence[Matches], second: Matches | Sequence[Matches]) -> dict[str, Comparison]:
+    """The paired bootstrap: both systems are scored on the same resamples. One with several seeds scores their mean."""
+    return compare_resampled(resampled(first), resampled(second))
+
+
+def resampled(seeds: Matches | Sequence[Matches]) -> dict[str, np.ndarray]:
+    """For each metric, the score of the whole set, and then that of each resample."""
+    members = [seeds] if isinstance(seeds, Matches) else seeds
+    return {
+        name: np.mean([np.append(*_resampled(one, name)) for one in members], axis=0) for name in members[0].metrics
+    }
+
+
+def compare_resampled(first: dict[str, np.ndarray], second: dict[str, np.ndarray]) -> dict[str, Comparison]:
+    """The same, from what `resampled` gives."""
     results = {}
-    for name in first.metrics:
-        before, befores = _resampled(first, name)
-        after, afters = _resampled(second, name)
-        gain, gains = after - before, afters - befores
+    for name in first:
+        before, after = float(first[name][0]), float(second[name][0])
+        gain, gains = after - before, second[name][1:] - first[name][1:]
         as_large = int((abs(gains - gains.mean()) >= abs(gain)).sum())
         results[name] = Comparison(before, after, gain, _middle(gains), (as_large + 1) / (RESAMPLES + 1))
     return results

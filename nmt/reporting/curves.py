@@ -19,6 +19,7 @@ COLORS = "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000
 _SIGNATURE = "anuvad-nmt"
 _STYLE: Any = {"svg.fonttype": "none", "text.parse_math": False, "axes.spines.top": False, "axes.spines.right": False}
 _MOST_POINTS = 1000
+_WIDEST = 3  # times the usual line, about
 
 
 @dataclass(frozen=True)
@@ -78,21 +79,32 @@ def draw(chart: Chart, runs: list[Run]) -> Figure:
     axes = figure.add_subplot(xlabel="update")
     axes.grid(alpha=0.25)
     axes.xaxis.set_major_formatter(EngFormatter(sep=""))
-    for run, color in zip(runs, cycle(COLORS)):
+    for index, (run, color) in enumerate(zip(runs, cycle(COLORS))):
+        # An earlier run is drawn wider, so that it still shows around a later one with the same figures.
+        scale = 1 + (len(runs) - 1 - index) * min(1.2, _WIDEST / len(runs))
         if chart.train:
             steps, values = run.curve(chart.train)
             every, faint = 1 + len(steps) // _MOST_POINTS, 0.45 if chart.dev else 1
             line, label = "." if len(steps) == 1 else "-", f"{run.name}, training"
-            axes.plot(steps[::every], values[::every], line, color=color, lw=1.2, alpha=faint, label=label)
+            axes.plot(
+                steps[::every],
+                values[::every],
+                line,
+                color=color,
+                lw=1.2 * scale,
+                ms=6 * scale,
+                alpha=faint,
+                label=label,
+            )
         if not chart.dev:
             continue
-        axes.plot(*run.curve(chart.dev), ".-", color=color, lw=1.8, label=f"{run.name}, dev")
+        axes.plot(*run.curve(chart.dev), ".-", color=color, lw=1.6 * scale, ms=6 * scale, label=f"{run.name}, dev")
         if (best := run.best) and best.get(chart.dev) is not None:
             place = best["step"], best[chart.dev]
-            axes.plot(*place, "*", color=color, ms=14, mec="white", zorder=3, label="best checkpoint")
+            axes.plot(*place, "*", color=color, ms=8 + 6 * scale, mec="white", zorder=3, label="best checkpoint")
         if average := run.summary.get("average"):
             score, ends = average[chart.dev.removeprefix("dev/")], [average["steps"][0], average["steps"][-1]]
-            axes.plot(ends, [score] * 2, "D:", color=color, mfc="white", ms=5, label="averaged checkpoints")
+            axes.plot(ends, [score] * 2, "D:", color=color, mfc="white", ms=3 + 2 * scale, label="averaged checkpoints")
     if not chart.dev:
         axes.set_ylim(bottom=0)
     return figure

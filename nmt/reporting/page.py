@@ -7,9 +7,10 @@ from typing import Any
 from jinja2 import Environment, StrictUndefined
 
 from nmt.corpus.report import FILTERS
+from nmt.evaluation.tables import METRIC_NAMES
 from nmt.reporting.curves import COLORS, as_svg
 from nmt.reporting.sentences import analyze, progress
-from nmt.runs.reader import Run
+from nmt.runs.reader import Run, unlike_scores
 
 
 def render(runs: list[Run]) -> str:
@@ -25,6 +26,8 @@ def render(runs: list[Run]) -> str:
         settings=settings,
         differences={key: values for key, values in settings.items() if len(set(values)) > 1 and key != "run.dir"},
         filters=FILTERS,
+        unlike=unlike_scores(runs),
+        metric_names=METRIC_NAMES | {"loss": "loss"},
         analyze=analyze,
         progress=progress,
     )

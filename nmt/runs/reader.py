@@ -7,6 +7,7 @@ from typing import Any
 from nmt.corpus.report import REPORT_FILE, Report, read_report
 from nmt.runs.folder import RUN_FILE, SUMMARY_FILE, stored_record
 from nmt.runs.logs import SAMPLES_FILE, Translations, read_metrics, read_rows, read_translations
+from nmt.runs.overfitting import Losses, overfitting_since
 from nmt.runtime.errors import UserError
 from nmt.runtime.storage import read_json
 
@@ -36,10 +37,41 @@ class Run:
         rows = [row for row in reversed(self.metrics) if row.get(key) is not None]
         return (min if key == "dev/loss" else max)(rows, key=lambda row: row[key], default=None)
 
+    @property
+    def overfitting_since(self) -> int | None:
+        """The update after which the model has been overfitting, if it is."""
+        rows = [row for row in self.metrics if None not in (row.get("dev/loss"), row.get("train/loss"))]
+        return overfitting_since([Losses(row["step"], row["dev/loss"], row["train/loss"]) for row in rows])
+
     def curve(self, key: str) -> tuple[list[int], list[float]]:
         """The updates at which a metric was logged, and its values."""
         rows = [row for row in self.metrics if row.get(key) is not None]
         return [row["step"] for row in rows], [row[key] for row in rows]
+
+
+def unlike_scores(runs: list[Run]) -> list[str]:
+    """What makes these runs' scores incomparable, such as "dev sets"."""
+
+    def differ(values: list[Any]) -> bool:
+        return any(value != values[0] for value in values)
+
+    def have_other_sets(role: str, among: list[Run]) -> bool:
+        digests = [run.data.digests.get(role) if run.data else None for run in among]
+        if all(digests):
+            return differ(digests)
+        # A run in format 1 has only the set's name. One that is held out follows from the training data.
+        keys = f"data.{role}", "data.source_lang", "data.target_lang", "data.reverse"
+        held_out = ("data.train", "data.dev_size")
+        return differ(
+            [[run.settings[key] for key in keys + (() if run.settings[keys[0]] else held_out)] for run in among]
+        )
+
+    faults = {
+        "dev sets": have_other_sets("dev", runs),
+        "test sets": have_other_sets("test", [run for run in runs if run.summary.get("test")]),
+        "BLEU tokenizers": differ([run.settings["decode.bleu_tokenize"] for run in runs]),
+    }
+    return [name for name, found in faults.items() if found]
 
 
 def read_runs(folders: list[Path]) -> list[Run]:

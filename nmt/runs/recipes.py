@@ -15,10 +15,12 @@ from nmt.config import LAYER_SETTINGS, Config, CorpusSpec
 from nmt.config.checks import check_together
 from nmt.config.loading import load_editions, parse_overrides
 from nmt.config.recipes import shipped_recipes
+from nmt.corpus.in_memory import with_pairs_stored
 from nmt.runs.folder import CONFIG_FILE, PATHS_COMMENT, RUN_FILE, has_weights, stored_record
 from nmt.runtime.errors import UserError, explaining_system_errors
 from nmt.runtime.hub import model_folder
 from nmt.runtime.lines import read_lines
+from nmt.text.word_breaks import bleu_tokenizer_for
 
 
 def load_config(config: str | os.PathLike[str] = "demo", overrides: Iterable[str] | Mapping[str, Any] = ()) -> Config:
@@ -26,14 +28,20 @@ def load_config(config: str | os.PathLike[str] = "demo", overrides: Iterable[str
 
     A run's folder, or the config.yaml in it, gives that run, wherever it now lies. If the settings name a run or a
     parent model from an earlier edition of a shipped recipe, that edition is read. A parent gives the model's shape.
+
+    In a mapping, a corpus may also be pairs, records, a DataFrame or a Dataset, which is then saved in the cache.
     """
     with explaining_system_errors():
+        if isinstance(overrides, Mapping):
+            overrides = with_pairs_stored(overrides)
         name, given = os.fspath(config), parse_overrides(overrides)
         run = _run_named(name)
         chosen = _settings_of_run(run, given) if run else _edition_for(load_editions(name, given))
         if stored := _stored_settings(chosen):  # so that `nmt prepare` makes the data that the run will ask for
             chosen = chosen.updated({"data.cleaning": stored["data.cleaning"]})
         chosen = chosen.updated({key: value for key, value in _from_parent(chosen).items() if key not in given})
+    if chosen.decode.bleu_tokenize == "auto":
+        chosen = chosen.updated({"decode.bleu_tokenize": bleu_tokenizer_for(chosen.data.direction[1])})
     check_together(chosen)
     return chosen
 

@@ -54,9 +54,12 @@ def reset_accelerate() -> None:
     AcceleratorState._reset_state(reset_partial_state=True)
 
 
-def sentence_statistics(metric: Any, translations: Sequence[str], references: Sequence[str]) -> list[list[int]]:
-    """A sacreBLEU metric's counts for each sentence. Those of a set of sentences are their sum."""
-    return metric._extract_corpus_statistics(translations, [references])
+def sentence_statistics(metric: Any, translations: Sequence[str], streams: Sequence[Any]) -> list[list[int]]:
+    """A sacreBLEU metric's counts for each sentence. Those of a set of sentences are their sum.
+
+    Each of the `streams` has a reference, or None, for each sentence.
+    """
+    return metric._extract_corpus_statistics(translations, streams)
 
 
 def score_of_statistics(metric: Any, statistics: list[int]) -> float:

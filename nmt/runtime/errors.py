@@ -44,8 +44,8 @@ def unwritable_name(name: str) -> UserError:
     )
 
 
-def require_extra(extra: str, *modules: str) -> None:
+def require_extra(extra: str, *modules: str, packages: str = "") -> None:
     """Say what to install if one of these modules is missing."""
     if not all(map(find_spec, modules)):
-        packages = " ".join(module.replace("_", "-") for module in modules)
+        packages = packages or " ".join(module.replace("_", "-") for module in modules)
         raise UserError(f"this needs the optional part '{extra}'. Install it with: pip install {packages}")

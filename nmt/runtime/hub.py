@@ -47,7 +47,7 @@ def _download(repository: str, patterns: list[str]) -> Path:
     class OnlyAtTerminal(tqdm):
         def __init__(self, *arguments: object, **options: object) -> None:
             options.pop("name", None)
-            super().__init__(*arguments, **options | {"disable": None, "delay": 2})  # type: ignore[call-overload]
+            super().__init__(*arguments, **options | {"disable": None, "delay": 2})
 
     try:
         return Path(

@@ -1,114 +1,204 @@
 """The routes. Their names, fields and errors follow LibreTranslate, so that its clients work unchanged."""
 
+import io
+from collections.abc import Coroutine, Mapping, Sequence
+from dataclasses import asdict
 from importlib.resources import files
 from itertools import islice
-from typing import Annotated, Any, Literal
+from pathlib import PurePosixPath
+from typing import Annotated, Any, Literal, TypeVar
+from urllib.parse import quote
 
 from annotated_types import Ge, Le
-from fastapi import FastAPI, Request
-from fastapi.responses import HTMLResponse, JSONResponse
-from pydantic import BaseModel, ValidationError
+from fastapi import APIRouter, FastAPI, Request
+from fastapi.middleware.cors import CORSMiddleware
+from fastapi.responses import HTMLResponse, JSONResponse, Response
+from pydantic import BaseModel
 from starlette.exceptions import HTTPException
-from starlette.requests import ClientDisconnect
 
-from nmt.serving.batcher import MOST_WAITING, Batcher, Overloaded
+from nmt.runtime.errors import UserError
+from nmt.runtime.lines import read_document, stream_lines
+from nmt.serving.batcher import Stopping
+from nmt.serving.downloads import KEPT_MINUTES, Downloads
+from nmt.serving.requests import MOST_CHARACTERS, lines_within_limits, read_fields, while_connected
+from nmt.serving.service import Service
 from nmt.text.glossary import Glossary
-from nmt.text.languages import base_code, language_name
-from nmt.translation.engine import Engine, Options, Translation
+from nmt.text.languages import full_name
+from nmt.translation.documents.formats import BY_SUFFIX
+from nmt.translation.engine import Engine, Options
+from nmt.translation.translator import Translation
 
-MOST_BYTES, MOST_CHARACTERS, MOST_LINES = 1_000_000, 20_000, 1000  # in one request
+MOST_WAITING = 64  # requests, beside the one that has the model
+_FILE_KINDS = {".txt": "text", **BY_SUFFIX}
+T = TypeVar("T")
 
 
-class Query(BaseModel):
-    """The fields of a request to LibreTranslate's /translate."""
+class Text(BaseModel):
+    """The fields of a request to /detect."""
 
     q: str | list[str]
+
+    @property
+    def texts(self) -> list[str]:
+        """Its one text, or its several."""
+        return [self.q] if isinstance(self.q, str) else self.q
+
+
+class Query(Text):
+    """The fields of a request to /translate."""
+
     source: str = "auto"
     target: str
-    format: Literal["text"] = "text"
+    format: Literal["text", "html", ""] | None = "text"
     alternatives: Annotated[int, Ge(0), Le(10)] = 0
 
 
-def make_app(engine: Engine, glossaries: dict[str, Glossary] | None = None) -> FastAPI:
-    """The page and the API, for one engine. `glossaries` are by target language."""
-    app, batcher, source = FastAPI(openapi_url=None), Batcher(engine), base_code(engine.info.source_lang)
-    page = files(__package__).joinpath("page.html").read_text(encoding="utf-8")
-    tags: dict[str, str] = {}  # for each target language; no tag is preferred, and then the first in the recipe
-    for tag, language in sorted(engine.info.tags.items(), key=lambda item: bool(item[0])) or [
-        ("", engine.info.target_lang)
-    ]:
-        tags.setdefault(base_code(language), tag)
+class Upload(BaseModel):
+    """The fields of a request to /translate_file."""
 
-    @app.get("/")
-    async def index() -> HTMLResponse:
-        return HTMLResponse(page)
+    file: bytes
+    filename: str
+    source: str = "auto"
+    target: str
 
-    @app.api_route("/languages", methods=["GET", "POST"])
-    async def languages() -> list[dict[str, Any]]:
-        targets = {code: [*tags] if code == source else [] for code in (source, *tags)}
-        return [{"code": code, "name": language_name(code), "targets": values} for code, values in targets.items()]
 
-    @app.post("/translate")
-    async def translate(request: Request) -> JSONResponse:
-        query = await _read(request)
-        if (query.source != "auto" and base_code(query.source) != source) or base_code(query.target) not in tags:
-            raise HTTPException(400, f"This model translates {source} to {' or '.join(tags)}. Check source and target.")
-        texts = [text.split("\n") for text in ([query.q] if isinstance(query.q, str) else query.q)]
-        lines = [line for text in texts for line in text]
-        if len(lines) > MOST_LINES or sum(map(len, lines)) > MOST_CHARACTERS:
-            raise HTTPException(413, f"Send at most {MOST_CHARACTERS:,} characters and {MOST_LINES:,} lines at once.")
-        try:
-            target = base_code(query.target)
-            options = Options(n_best=1 + query.alternatives, tag=tags[target], glossary=(glossaries or {}).get(target))
-            found = iter(await batcher.translate(lines, options))
-        except Overloaded:
-            raise HTTPException(429, f"{MOST_WAITING} requests are waiting. Try again.", {"Retry-After": "1"}) from None
-        answers = [_answer(list(islice(found, len(text)))) for text in texts]
-        keys = ["translatedText", "warnings", *["alternatives"] * bool(query.alternatives)]
-        columns = {key: [answer[key] for answer in answers] for key in keys}
-        if query.source == "auto":  # nothing is detected: a model has one source language
-            columns["detectedLanguage"] = [{"language": source, "confidence": 0}] * len(texts)
-        return JSONResponse(
-            {key: values[0] for key, values in columns.items()} if isinstance(query.q, str) else columns
-        )
+def make_app(engine: Engine, glossaries: Mapping[str, Glossary] | None = None, origins: Sequence[str] = ()) -> FastAPI:
+    """The page and the API, for one engine. `glossaries` are by target language; pages of `origins` may call it."""
+    app = FastAPI(openapi_url=None)
+    app.state.service = Service(engine, glossaries or {})
+    app.include_router(_Routes(app.state.service).router)
+    if origins:
+        app.add_middleware(CORSMiddleware, allow_origins=origins, allow_methods=["GET", "POST"], allow_headers=["*"])
 
     @app.exception_handler(HTTPException)
     async def refuse(_: Request, error: HTTPException) -> JSONResponse:
         return JSONResponse({"error": error.detail}, error.status_code, error.headers)
 
+    @app.exception_handler(UserError)
+    async def explain(_: Request, error: UserError) -> JSONResponse:
+        return JSONResponse({"error": str(error)}, 400)
+
     return app
 
 
-async def _read(request: Request) -> Query:
-    """From JSON or a form, reading no more than the limit."""
-    body = b""
-    try:
-        async for block in request.stream():
-            if len(body := body + block) > MOST_BYTES:
-                raise HTTPException(413, f"Send at most {MOST_BYTES:,} bytes in one request.")
-    except ClientDisconnect:
-        raise HTTPException(400, "The request was cut short.") from None
+class _Routes:
+    def __init__(self, service: Service) -> None:
+        self.service = service
+        self.router = APIRouter()
+        self._downloads = Downloads()
+        self._in_hand = 0
+        for path, route, methods in (
+            ("/", self.page, ["GET"]),
+            ("/health", self.health, ["GET", "HEAD"]),
+            ("/languages", self.languages, ["GET", "POST"]),
+            ("/frontend/settings", self.settings, ["GET"]),
+            ("/detect", self.detect, ["POST"]),
+            ("/translate", self.translate, ["POST"]),
+            ("/translate_file", self.translate_file, ["POST"]),
+            ("/download_file/{key}", self.download_file, ["GET"]),
+            ("/page/sentences", self.sentences, ["POST"]),
+        ):
+            self.router.add_api_route(path, route, methods=methods, response_model=None)
 
-    async def again() -> dict[str, Any]:
-        return {"type": "http.request", "body": body}
+    async def page(self) -> HTMLResponse:
+        return HTMLResponse(files(__package__).joinpath("page.html").read_text(encoding="utf-8"))
 
-    try:
-        if body.lstrip().startswith(b"{") or "json" in request.headers.get("content-type", ""):
-            return Query.model_validate_json(body)
-        async with Request(request.scope, again).form() as form:
-            return Query.model_validate({**request.query_params, **form})
-    except ValidationError as error:
-        problem = error.errors()[0]
-        raise HTTPException(
-            400, f"Invalid {problem['loc'][0] if problem['loc'] else 'request'}: {problem['msg']}."
-        ) from None
-    except ValueError as error:
-        raise HTTPException(400, f"Invalid form: {error}") from None
+    async def health(self) -> dict[str, str]:
+        return {"status": "ok"}
+
+    async def languages(self) -> list[dict[str, Any]]:
+        source, targets = self.service.source, self.service.targets
+        return [_language(code) | {"targets": targets * (code == source)} for code in dict.fromkeys([source, *targets])]
+
+    async def settings(self) -> dict[str, Any]:
+        return {
+            "charLimit": MOST_CHARACTERS,
+            "frontendTimeout": 250,
+            **dict.fromkeys(("apiKeys", "keyRequired", "suggestions"), False),
+            "filesTranslation": True,
+            "supportedFilesFormat": list(_FILE_KINDS),
+            "language": {"source": _language(self.service.source), "target": _language(self.service.targets[0])},
+        }
+
+    async def detect(self, request: Request) -> list[dict[str, Any]]:
+        texts = (await read_fields(request, Text)).texts
+        lines_within_limits(texts)
+        return self.service.detect(" ".join(texts))
+
+    async def translate(self, request: Request) -> JSONResponse:
+        query = await read_fields(request, Query)
+        options = self.service.options_for(query.source, query.target)
+        texts = lines_within_limits(query.texts)
+        if query.format == "html":
+            answers = await self._in_turn(request, self._pages(query.texts, options))
+        else:
+            lines = [line for text in texts for line in text]
+            found = iter(await self._in_turn(request, self.service.lines(lines, options, query.alternatives)))
+            answers = [_answer(list(islice(found, len(text)))) for text in texts]
+        keys = ["translatedText", "warnings", *["alternatives"] * bool(query.alternatives)]
+        columns = {key: [answer[key] for answer in answers] for key in keys}
+        if query.source == "auto":  # nothing is detected: a model has one source language
+            columns["detectedLanguage"] = [{"language": self.service.source, "confidence": 0}] * len(texts)
+        return JSONResponse(
+            {key: values[0] for key, values in columns.items()} if isinstance(query.q, str) else columns
+        )
+
+    async def sentences(self, request: Request) -> JSONResponse:
+        query = await read_fields(request, Query)
+        options = self.service.options_for(query.source, query.target)
+        lines = [line for text in lines_within_limits(query.texts) for line in text]
+        found = await self._in_turn(request, self.service.sentences(lines, options, query.alternatives))
+        return JSONResponse({"lines": [[*map(asdict, line)] for line in found]})
+
+    async def translate_file(self, request: Request) -> dict[str, Any]:
+        upload = await read_fields(request, Upload)
+        options = self.service.options_for(upload.source, upload.target)
+        name = PurePosixPath(upload.filename.replace("\\", "/"))
+        if not (kind := _FILE_KINDS.get(name.suffix.lower())):
+            raise UserError(f"Invalid file: its name must end in one of {', '.join(_FILE_KINDS)}.")
+        if kind == "text":
+            lines = list(stream_lines(io.BytesIO(upload.file), name.name))
+            answer = _answer(await self._in_turn(request, self.service.lines(lines, options)))
+            text, warnings = answer["translatedText"] + "\n" * bool(lines), answer["warnings"]
+        else:
+            source = read_document(io.BytesIO(upload.file), name.name)
+            document = await self._in_turn(request, self.service.document(source, kind, options))
+            text, warnings = document.text, document.warnings
+        key = self._downloads.add(f"{name.stem}_{upload.target}{name.suffix}", text.encode())
+        return {"translatedFileUrl": str(request.url_for("download_file", key=key)), "warnings": warnings}
+
+    async def download_file(self, key: str) -> Response:
+        if not (file := self._downloads.get(key)):
+            raise HTTPException(404, f"There is no such file. One is kept for up to {KEPT_MINUTES} minutes.")
+        # A page must be saved and not shown, or its scripts would run as this server's.
+        disposition = f"attachment; filename*=UTF-8''{quote(file.name, safe='')}"
+        headers = {"Content-Disposition": disposition, "X-Content-Type-Options": "nosniff"}
+        return Response(file.content, headers=headers, media_type="application/octet-stream")
+
+    async def _pages(self, pages: list[str], options: Options) -> list[dict[str, Any]]:
+        documents = [await self.service.document(page, "html", options) for page in pages]
+        return [{"translatedText": one.text, "alternatives": [], "warnings": one.warnings} for one in documents]
+
+    async def _in_turn(self, request: Request, work: Coroutine[Any, Any, T]) -> T:
+        if self._in_hand > MOST_WAITING:
+            work.close()
+            raise HTTPException(429, f"{MOST_WAITING} requests are waiting. Try again.", {"Retry-After": "1"})
+        self._in_hand += 1
+        try:
+            return await while_connected(request, work)
+        except Stopping:
+            raise HTTPException(503, "The server is stopping.") from None
+        finally:
+            self._in_hand -= 1
+
+
+def _language(code: str) -> dict[str, Any]:
+    return {"code": code, "name": full_name(code)}
 
 
 def _answer(lines: list[Translation]) -> dict[str, Any]:
     """The n-th alternative of a text has the n-th of each line, or its last."""
-    choices = [[one.text for one in line.candidates] or [""] for line in lines]
+    choices = [[line.text, *line.alternatives] for line in lines] or [[""]]
     best, *others = (
         "\n".join(values[min(n, len(values) - 1)] for values in choices) for n in range(max(map(len, choices)))
     )

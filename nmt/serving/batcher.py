@@ -1,59 +1,100 @@
-"""Translating together the requests that arrive while the model is busy."""
+"""Sharing the model among requests. It works in short turns, and each goes to whichever request has had the least."""
 
 import asyncio
-from dataclasses import dataclass
-from itertools import islice
+from dataclasses import dataclass, field
 
-from nmt.translation.engine import Engine, Options, Translation
+from nmt.translation.engine import Engine, Found, Options
 
-MOST_WAITING = 64  # requests
+_TURN_TOKENS = 512  # of source, at a beam of 4; a short request waits for one such turn at most
 _GATHER_SECONDS = 0.002  # after an answer, the clients that it freed are about to ask again
 
 
-class Overloaded(Exception):
-    """The queue is full."""
+class Stopping(Exception):
+    """The server is shutting down."""
 
 
-@dataclass(frozen=True)
+class _Abandoned(Exception):
+    """Nobody waits for this turn's work any longer."""
+
+
+@dataclass(eq=False)
 class _Job:
-    lines: list[str]
+    sources: list[list[int]]
     options: Options
-    answer: asyncio.Future[list[Translation]]
+    answer: asyncio.Future[Found]  # it is canceled if the client goes
+    served: int = 0  # tokens
+    found: Found = field(init=False)
+    left: list[int] = field(init=False)  # the longest last, so that each turn has sources of like length
+
+    def __post_init__(self) -> None:
+        self.found = [[] for _ in self.sources]
+        self.left = sorted(range(len(self.sources)), key=lambda index: len(self.sources[index]))
+
+    @property
+    def tokens_left(self) -> int:
+        return sum(len(self.sources[index]) for index in self.left)
 
 
 class Batcher:
     """The model runs on a thread, so that the server can go on accepting and refusing."""
 
     def __init__(self, engine: Engine) -> None:
-        self.engine, self._waiting = engine, list[_Job]()
+        self.engine = engine
+        self.stopping = False  # a signal's handler may set it
+        self._jobs: list[_Job] = []
         self._worker: asyncio.Task[None] | None = None
 
-    async def translate(self, lines: list[str], options: Options) -> list[Translation]:
-        """Translate these lines in a batch with whichever others are waiting."""
-        if len(self._waiting) >= MOST_WAITING:
-            raise Overloaded
-        job = _Job(lines, options, asyncio.get_running_loop().create_future())
-        self._waiting.append(job)
+    async def search(self, sources: list[list[int]], options: Options) -> Found:
+        """What `Engine.search` gives. Canceling the call drops whatever is left of its work."""
+        if not sources:
+            return []
+        job = _Job(sources, options, asyncio.get_running_loop().create_future())
+        self._jobs.append(job)
         if self._worker is None or self._worker.done():
             self._worker = asyncio.create_task(self._work())
-        return await asyncio.shield(job.answer)
+        return await job.answer
 
     async def _work(self) -> None:
-        while self._waiting:
-            options = self._waiting[0].options  # only requests with the same options can share a search
-            jobs = [job for job in self._waiting if job.options == options]
-            self._waiting = [job for job in self._waiting if job.options != options]
-            await self._answer(jobs, options)
-            if self._waiting:
-                await asyncio.sleep(_GATHER_SECONDS)
+        while jobs := [job for job in self._jobs if not job.answer.done()]:
+            self._jobs = jobs
+            await self._take_turn(self._next_turn())
+            await asyncio.sleep(_GATHER_SECONDS)
+        self._jobs = []
 
-    async def _answer(self, jobs: list[_Job], options: Options) -> None:
+    def _next_turn(self) -> list[tuple[_Job, int]]:
+        """Some sources of the job that has had the least. Short jobs with the same options share its search."""
+        first, *others = sorted(self._jobs, key=lambda job: (job.served, job.tokens_left))
+        room = _TURN_TOKENS * 4 // max(4, self.engine.beam_and_penalty(first.options)[0])
+        turn: list[tuple[_Job, int]] = []
+        for job in [first, *(job for job in others if job.options == first.options)]:
+            if job is not first and job.tokens_left > room:
+                continue
+            while job.left and (len(job.sources[job.left[-1]]) <= room or not turn):
+                turn.append((job, job.left.pop()))
+                size = len(job.sources[turn[-1][1]])
+                job.served, room = job.served + size, room - size
+        return turn
+
+    async def _take_turn(self, turn: list[tuple[_Job, int]]) -> None:
+        jobs = list(dict.fromkeys(job for job, _ in turn))
+
+        def check() -> None:
+            if self.stopping:
+                raise Stopping
+            if all(job.answer.done() for job in jobs):
+                raise _Abandoned
+
         try:
-            lines = [line for job in jobs for line in job.lines]
-            found = iter(await asyncio.to_thread(self.engine.translate, lines, options))
+            check()
+            options = jobs[0].options
+            found = await asyncio.to_thread(self.engine.search, [job.sources[n] for job, n in turn], options, check)
         except Exception as error:
             for job in jobs:
-                job.answer.set_exception(error)
+                if not job.answer.done():
+                    job.answer.set_exception(error)
             return
+        for (job, index), hypotheses in zip(turn, found, strict=True):
+            job.found[index] = hypotheses
         for job in jobs:
-            job.answer.set_result(list(islice(found, len(job.lines))))
+            if not job.left and not job.answer.done():
+                job.answer.set_result(job.found)

@@ -1,6 +1,8 @@
 """Listening, and running the routes under uvicorn."""
 
 import socket
+from collections.abc import Sequence
+from types import FrameType
 
 import uvicorn
 
@@ -23,10 +25,15 @@ def listen(host: str, port: int) -> socket.socket:
     return listener
 
 
-def serve(engine: Engine, listener: socket.socket, glossaries: dict[str, Glossary]) -> None:
+def serve(engine: Engine, listener: socket.socket, glossaries: dict[str, Glossary], origins: Sequence[str]) -> None:
     """Answer requests until the process is stopped."""
+    app = make_app(engine, glossaries, origins)
+
+    class Server(uvicorn.Server):
+        def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+            app.state.service.batcher.stopping = True  # the work in hand ends at its next step, with a 503
+            super().handle_exit(sig, frame)
+
     host, port = listener.getsockname()[:2]
     log.info(f"Serving on http://{f'[{host}]' if ':' in host else host}:{port}; Ctrl-C stops it")
-    uvicorn.Server(uvicorn.Config(make_app(engine, glossaries), log_level="warning", timeout_graceful_shutdown=5)).run(
-        [listener]
-    )
+    Server(uvicorn.Config(app, log_level="warning", lifespan="off", timeout_graceful_shutdown=1)).run([listener])

@@ -70,6 +70,14 @@ def language_name(code: str) -> str:
     return Locale("en").languages.get(base_code(code), code)
 
 
+def full_name(code: str) -> str:
+    """The language's English name, with the script or the region that the code names."""
+    english = Locale("en")
+    subtags = regex.split("[-_]", code)[1:]
+    details = [english.scripts.get(tag.title()) or english.territories.get(tag.upper()) or tag for tag in subtags]
+    return language_name(code) + (f" ({', '.join(details)})" if details else "")
+
+
 def words_of(label: str) -> list[str]:
     """`hindiSentence_2` gives hindi and sentence. The two usual spellings of a Devanagari nasal or nukta are one."""
     spaced = regex.sub(r"(?<=\p{Ll})(?=\p{Lu})", " ", label).replace("न्", "ं").replace("\u093c", "")

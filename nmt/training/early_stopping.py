@@ -4,10 +4,9 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from nmt.config import ValidateSettings
+from nmt.runs.overfitting import Losses, overfitting_since
 from nmt.runtime.logging import log
 from nmt.training.validation import DevResult
-
-_NOISE = 0.01  # a dev loss that has leveled off wanders by about this much
 
 
 @dataclass(frozen=True)
@@ -68,14 +67,8 @@ class EarlyStopping:
         return sum(score is None or validation.merit > score for validation in self.validations)
 
     def overfitting_since(self) -> int | None:
-        """The update with the lowest dev loss, if two or more were worse since, while the training loss fell."""
-        lowest = min(self.validations, key=lambda validation: validation.dev_loss, default=None)
-        if lowest is None or lowest in self.validations[-2:]:
-            return None
-        last = self.validations[-1]
-        dev_loss_rose = last.dev_loss > lowest.dev_loss + _NOISE
-        train_loss_fell = last.train_loss < lowest.train_loss
-        return lowest.step if dev_loss_rose and train_loss_fell else None
+        """The update after which the model has been overfitting, if it is."""
+        return overfitting_since([Losses(one.step, one.dev_loss, one.train_loss) for one in self.validations])
 
     def state_dict(self) -> dict[str, Any]:
         """What a checkpoint keeps of the validations."""

@@ -11,6 +11,7 @@ from nmt.checkpoints.info import Scores, read_info
 from nmt.checkpoints.retention import Checkpoint, best, last_scheduled, list_checkpoints, parent_path, prune
 from nmt.checkpoints.shards import verify_checksums
 from nmt.config import CheckpointSettings, Config, DecodeSettings, parse_size
+from nmt.convert.card import write_own_card
 from nmt.runs.folder import read_summary
 from nmt.runs.logs import Translations
 from nmt.runtime.errors import UserError
@@ -73,6 +74,8 @@ def write_final_model(config: Config, step: int, validator: Validator, distribut
     log.info(f"Wrote the {chosen} model to {run / 'model'}")
     if test := validator.on_test(model):
         scores["test"], sentences = test
+        by_set = validator.by_test_set(sentences)
+        scores |= {f"test/{name}": found for name, found in by_set.items()}
         distributed.on_main(lambda: write_model(config, model, scores, Translations("test", step, sentences)))
 
     summary: dict[str, Any] = {
@@ -80,6 +83,8 @@ def write_final_model(config: Config, step: int, validator: Validator, distribut
         "dev": dev.summary(),
         "test": asdict(scores["test"]) if test else None,
     }
+    if test and by_set:
+        summary["test_sets"] = {name: asdict(found) for name, found in by_set.items()}
     if "average" in results:
         summary["average"] = {"steps": candidates["average"].info.steps, **results["average"].summary()}
     if "parent" in results:
@@ -148,4 +153,5 @@ def write_model(config: Config, model: SavedModel, scores: dict[str, Scores], tr
     info = replace(model.info, scheduled=False, merit=None, scores=scores)
     with writing(run / "model"), new_model_folder(run / "model") as aside:
         replace(model, info=info).write(aside, parse_size(settings.shard_size))
+        write_own_card(replace(model, info=info), aside)
     translations.write(run)

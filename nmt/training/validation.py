@@ -2,21 +2,23 @@
 
 import math
 from dataclasses import asdict, dataclass
+from itertools import islice
 from typing import Any
 
 import torch
 
 from nmt.checkpoints.folder import SavedModel
 from nmt.checkpoints.info import Scores
-from nmt.config import Config
-from nmt.corpus.corpus import Pair
+from nmt.config import Config, corpus_specs
+from nmt.corpus.corpus import Pair, credit
 from nmt.data.collate import collate
 from nmt.data.prepare import Prepared
 from nmt.data.samplers import BucketedSampler
-from nmt.evaluation.scores import sample, score
+from nmt.evaluation.scores import metrics, sample, score
 from nmt.model.loss import LossSums
 from nmt.runs.logs import Sentence
 from nmt.runtime.errors import UserError
+from nmt.text.word_breaks import bleu_tokenizer_for
 from nmt.training.distributed import Distributed
 from nmt.training.divergence import DIVERGED
 from nmt.training.interrupts import InterruptWatcher
@@ -69,7 +71,12 @@ class Validator:
         self._distributed = distributed
         self._watcher = watcher
         self._device = distributed.hardware.device
-        self._bleu_tokenize = config.decode.bleu_tokenize
+        self._bleu_tokenize: str = config.decode.bleu_tokenize
+        metrics(self._bleu_tokenize)  # one that cannot be set up should fail now, and not at the first validation
+        self._test_corpora = [
+            (credit(one)[0], config.data.of(one).direction[1]) for one in corpus_specs(config.data.test)
+        ]
+        self._language = config.data.direction[1]
         self._batch_tokens = min(config.train.micro_tokens or _BATCH_TOKENS, _BATCH_TOKENS)
 
     def is_due(self, step: int) -> bool:
@@ -95,6 +102,22 @@ class Validator:
         if not self._data.test_pairs:
             return None
         return self._translate(TransformerEngine(model, self._device), self._data.test_pairs)
+
+    def by_test_set(self, sentences: list[Sentence]) -> dict[str, Scores]:
+        """Each test set's own scores, by its name, if there are several."""
+        if len(self._test_corpora) < 2:
+            return {}
+        scores, rest = {}, iter(sentences)
+        names = [name for name, _ in self._test_corpora]
+        for number, ((name, language), size) in enumerate(
+            zip(self._test_corpora, self._data.report.test_sizes, strict=True), 1
+        ):
+            own, tokenize = list(islice(rest, size)), self._bleu_tokenize
+            if tokenize == bleu_tokenizer_for(self._language):  # it was not named, and this set may have another script
+                tokenize = bleu_tokenizer_for(language)
+            unique = name if names.count(name) == 1 else f"{name} ({number})"
+            scores[unique] = score([one.translation for one in own], [one.reference for one in own], tokenize)
+        return scores
 
     def _translate(self, engine: TransformerEngine, pairs: list[Pair]) -> tuple[Scores, list[Sentence]]:
         """The ranks take the sentences in turn."""

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 
 from nmt.checkpoints.info import ModelInfo
@@ -13,8 +13,10 @@ from nmt.text.languages import matching_codes
 from nmt.text.protocols import TokenizersLike
 from nmt.text.sentences import sentence_separator
 from nmt.translation.assembly import assemble
-from nmt.translation.parts import Line, prepare_line
+from nmt.translation.parts import Line, parts_of, prepare_line
 from nmt.translation.warnings import line_warnings
+
+CHARACTERS_AT_ONCE = 500_000  # so that long lines take no more memory than short ones
 
 Check = Callable[[], None]  # called often, and may raise to stop the work
 Found = list[list[Hypothesis]]  # for each source, its translations, best first
@@ -62,6 +64,10 @@ class Translation:
         """The best candidate's score."""
         return self.candidates[0].score if self.candidates else None
 
+    def others_in(self, wider: "Translation", count: int) -> list[str]:
+        """Up to `count` other texts, from this search or a wider one for the same line."""
+        return [candidate.text for candidate in wider.candidates if candidate.text != self.text][:count]
+
 
 class Engine(ABC):
     """A model that is ready to translate. All text takes this one path; backends/ has a subclass for each library."""
@@ -76,13 +82,19 @@ class Engine(ABC):
         self, lines: Sequence[str], options: Options = Options(), check: Check = lambda: None
     ) -> list[Translation]:
         """A translation for each line, in order."""
-        prepared = [prepare_line(line, options.tag, options.glossary, self.info, self.tokenizers) for line in lines]
-        parts = [part for line in prepared for sentence in line.sentences for part in sentence.parts]
-        found = self.search(parts, options, check)
+        prepared = self.prepare(lines, options)
+        return self.finish(prepared, self.search(parts_of(prepared), options, check), options.n_best)
+
+    def prepare(self, lines: Sequence[str], options: Options) -> list[Line]:
+        """The first step of `translate`: from text to what the model reads."""
+        return [prepare_line(line, options.tag, options.glossary, self.info, self.tokenizers) for line in lines]
+
+    def finish(self, lines: Sequence[Line], found: Found, n_best: int) -> list[Translation]:
+        """The last step: from what the search found for each of the lines' parts to text."""
         if not all(found):
             raise UserError("the model's scores are not finite. Use an earlier checkpoint, or translate on a CPU.")
         in_turn = iter(found)
-        return [self._translation(line, in_turn, options.n_best) for line in prepared]
+        return [self._translation(line, in_turn, n_best) for line in lines]
 
     def length_limit(self, source_tokens: int) -> int:
         """The most tokens that the translation of a source this long may have."""
@@ -98,6 +110,11 @@ class Engine(ABC):
         penalty = settings.length_penalty if options.length_penalty is None else options.length_penalty
         return max(options.beam or settings.beam, options.n_best), penalty
 
+    def searches_for(self, options: Options, alternatives: int) -> list[Options]:
+        """The search that gives the usual translation, and a wider one if its beam cannot hold the alternatives."""
+        wider = replace(options, n_best=1 + alternatives)
+        return [wider] if wider.n_best <= self.beam_and_penalty(options)[0] else [options, wider]
+
     def tag_for(self, language: str) -> str | None:
         """The tag that asks for a target language, which may be ""; None if the model lacks that language."""
         tags = self.info.tags or {"": self.info.target_lang}
@@ -109,7 +126,7 @@ class Engine(ABC):
         if not line.source:
             return Translation("", line.target_lang, [], [])
         drafts = assemble(line, found, self.tokenizers, sentence_separator(line.target_lang), count)
-        limits = [self.length_limit(len(part)) for sentence in line.sentences for part in sentence.parts]
+        limits = [self.length_limit(len(part)) for part in parts_of([line])]
         scores: dict[str, float] = {}
         for draft in drafts:
             scores.setdefault(draft.text, draft.total_score / max(1, len(limits)))

@@ -1,5 +1,6 @@
 """Reading a glossary from a table, in any format that a corpus may have."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -11,7 +12,7 @@ from nmt.corpus.guesses.columns import MissingColumn
 from nmt.runtime.errors import UserError
 from nmt.runtime.logging import log
 from nmt.text.glossary import Glossary
-from nmt.text.languages import base_code
+from nmt.text.normalize import normalize
 from nmt.translation.engine import Engine
 
 
@@ -25,7 +26,12 @@ def read_glossary(path: Path, engine: Engine, target_lang: str) -> Glossary:
         raise UserError(
             f"--glossary: {cause}\nA glossary is a table with the columns {source_lang} and {target_lang}, so headed."
         ) from error
-    glossary = Glossary((pair for pair in pairs if all(pair)), str(path))
+    return make_glossary(pairs, str(path), engine)
+
+
+def make_glossary(pairs: Iterable[Pair], name: str, engine: Engine) -> Glossary:
+    """A glossary of these terms, with a warning if the model cannot be made to use it."""
+    glossary = Glossary(((normalize(term), normalize(target)) for term, target in pairs if term and target), name)
     if not engine.tokenizers.have_placeholders:
         log.warning(
             "this model was trained without augment.placeholders, so it cannot be made to use a term. "
@@ -35,11 +41,11 @@ def read_glossary(path: Path, engine: Engine, target_lang: str) -> Glossary:
 
 
 def read_glossaries(path: Path, engine: Engine) -> dict[str, Glossary]:
-    """A glossary for each of the model's target languages that the table has, by its base code. It must have one."""
+    """A glossary for each of the model's target languages that the table has, by its code. It must have one."""
     glossaries, errors = {}, []
     for language in engine.info.target_langs:
         try:
-            glossaries[base_code(language)] = read_glossary(path, engine, language)
+            glossaries[language] = read_glossary(path, engine, language)
         except UserError as error:
             if not isinstance(error.__cause__, MissingColumn):
                 raise

@@ -1,7 +1,7 @@
 """From a line of text to what the model was trained on: single sentences in ordinary case, tagged, and not too long."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 
 import regex
 
@@ -46,6 +46,21 @@ class Line:
     protected: Protected
     sentences: list[Sentence]
     cut: bool  # a sentence was too long, or had more spans than there are placeholders
+
+
+def parts_of(lines: Iterable[Line]) -> list[list[int]]:
+    """All that the model must translate for these lines, in order."""
+    return [part for line in lines for sentence in line.sentences for part in sentence.parts]
+
+
+def by_sentence(line: Line) -> list[Line]:
+    """A line for each sentence, so that each gets warnings and alternatives of its own."""
+    lines = []
+    for sentence in line.sentences:
+        text = sentence.before + sentence.text + sentence.after
+        protected = Protected(text, {mark: line.protected.spans[mark] for mark in MARK.findall(text)})
+        lines.append(replace(line, indent="", protected=protected, sentences=[sentence], cut=len(sentence.parts) > 1))
+    return lines
 
 
 def tag_of(line: str, given: str, info: ModelInfo) -> tuple[str, str]:

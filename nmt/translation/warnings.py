@@ -7,7 +7,7 @@ from nmt.text.marks import MARK
 from nmt.text.numbers import compare_numbers
 from nmt.text.spans import protect
 from nmt.translation.assembly import Draft
-from nmt.translation.parts import Line
+from nmt.translation.parts import Line, parts_of
 
 _LOOP = r"(\S.{0,%d}?)(?: ?\1){3,}"  # four in a row: doubling a word is ordinary Hindi and Nepali
 _LONG_SOURCE, _FAR_SHORTER = 12, 3  # a source of so many tokens should not come back so many times shorter
@@ -16,7 +16,7 @@ _LONG_SOURCE, _FAR_SHORTER = 12, 3  # a source of so many tokens should not come
 def line_warnings(line: Line, draft: Draft, limits: list[int], languages: tuple[str, str]) -> list[str]:
     """What may be wrong with a line's translation, in words for the user. `limits` has each part's length limit."""
     found = []
-    sources = [len(part) for sentence in line.sentences for part in sentence.parts]
+    sources = [len(part) for part in parts_of([line])]
     if line.cut:
         found.append("a long sentence was translated in parts")
     if any(length == limit for length, limit in zip(draft.lengths, limits, strict=True)):

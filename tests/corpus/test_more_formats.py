@@ -95,7 +95,8 @@ def test_xml_is_read_in_either_direction_and_within_the_limits(name, tmp_path):
 
 def test_xliff_leaves_out_suggestions_codes_and_what_is_not_translated(tmp_path):
     extra = (
-        "<trans-unit><source><bpt>&lt;b&gt;</bpt>Hi <ph>{name}</ph></source><target><g>नमस्ते</g> <ph>{name}</ph></target>"
+        "<trans-unit><source><bpt>&lt;b&gt;</bpt>Hi <ph>{name}</ph></source>"
+        "<target><g>नमस्ते</g> <ph>{name}</ph></target>"
         "<alt-trans><source>Hey</source><target>अरे</target></alt-trans></trans-unit>"
         '<trans-unit><source>New</source><target state="needs-translation">New</target></trans-unit>'
         '<group translate="no"><trans-unit><source>Brand</source><target>Brand</target></trans-unit></group>'
@@ -105,11 +106,10 @@ def test_xliff_leaves_out_suggestions_codes_and_what_is_not_translated(tmp_path)
 
 
 def test_wmts_xml_gives_every_reference_and_no_systems_output(tmp_path):
-    extra = '<ref lang="hi"><seg id="1">दूसरा</seg></ref>'
-    extra += '<hyp lang="hi"><seg id="0">मशीन</seg></hyp>'
+    extra = '<ref lang="hi"><seg id="1">दूसरा</seg></ref><hyp lang="hi"><seg id="0">मशीन</seg></hyp>'
     path = saved(tmp_path / "a.xml", wmt(PLAIN, extra))
-    found = [references_of(target) for _, target in read(path)]
-    assert found == [(PLAIN[0][1],), (PLAIN[1][1], "दूसरा"), (PLAIN[2][1],)]
+    found = [references_of(target)[1:] for _, target in read(path)]
+    assert read(path) == PLAIN and found == [(), ("दूसरा",), ()]
 
 
 def test_sgml_gives_its_segments_as_they_are_written(tmp_path):

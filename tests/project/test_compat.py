@@ -49,7 +49,7 @@ def test_after_a_reset_accelerate_takes_another_precision():
 def test_the_sum_of_sacrebleus_statistics_gives_its_corpus_score(name):
     metric = metrics("intl")[name]
     found, wanted = ["the cat sat on a mat", "a dog barks"], ["the cat sat on the mat", "the dog barks"]
-    total = [sum(column) for column in zip(*compat.sentence_statistics(metric, found, wanted), strict=True)]
+    total = [sum(column) for column in zip(*compat.sentence_statistics(metric, found, [wanted]), strict=True)]
     assert compat.score_of_statistics(metric, total) == metric.corpus_score(found, [wanted]).score > 0
 
 

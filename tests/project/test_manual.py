@@ -21,7 +21,7 @@ from nmt.runs.logs import read_metrics
 from nmt.training.resume import MAY_CHANGE
 
 PAGES = {path.stem: path for path in [ROOT / "README.md", *ROOT.glob("docs/*.md")]}
-ON_USING = "translating", "sharing", "real-text"
+ON_USING = "translating", "sharing", "real-text", "deploying"
 
 
 def blocks(page, language):
@@ -69,8 +69,8 @@ def test_a_link_that_names_code_leads_to_the_file_that_defines_it(page):
         assert all(re.search(rf"(class|def) {part}\b|\n{part} =", code) for part in name.split(".")), name
 
 
-def commands(page):
-    script = "".join(blocks(page, "sh")).replace("\\\n", "")
+def commands(page, language="sh"):
+    script = "".join(blocks(page, language)).replace("\\\n", "")
     for name, value in reversed(re.findall(r'^(\w+)="(.*?)"', script, re.MULTILINE | re.DOTALL)):
         script = script.replace(f"${name}", value.replace("\n", " "))
     script = re.sub(r"^accelerate launch (--config_file \S+ )?launch/train.py", "nmt train", script, flags=re.MULTILINE)
@@ -79,9 +79,9 @@ def commands(page):
 
 @pytest.mark.parametrize("page", PAGES)
 def test_every_documented_command_parses_and_its_settings_load(page):
-    for command in commands(page):
+    for command in commands(page) + commands(page, "console"):  # the second need a download
         options = build_parser().parse_args(command)
-        if "config" in options:
+        if "config" in options and "init_from=hf:" not in " ".join(command):
             assert load_config(options.config, options.settings).data.train
     for recipe in blocks(page, "yaml"):
         assert load_config(
@@ -158,6 +158,16 @@ def test_the_readmes_python_runs(tmp_path, monkeypatch, capfd):
     exec(blocks("README", "python")[0], {})
     losses = column(tmp_path / "runs/short", "train/loss")
     assert "।" in capfd.readouterr().out and losses[-1] < losses[0] / 2
+
+
+@pytest.mark.slow
+def test_the_python_page_runs_and_names_the_whole_interface(tmp_path, monkeypatch, capfd):
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    exec(blocks("python", "python")[0], names)
+    assert "chrF++" in capfd.readouterr().out and all(
+        name in PAGES["python"].read_text() for name in names["nmt"].__all__
+    )
 
 
 @pytest.mark.parametrize("recipe", shipped_recipes())

@@ -8,7 +8,7 @@ from sacrebleu.metrics import CHRF
 
 from nmt.corpus.demo import demo_corpus
 from nmt.reporting.curves import CHARTS, draw
-from nmt.runs.logs import read_translations
+from nmt.runs.logs import read_metrics, read_translations
 from nmt.runs.reader import read_runs
 
 pytestmark = pytest.mark.slow
@@ -109,3 +109,46 @@ def test_a_wrong_folder_or_output_is_refused(nmt, tmp_path):
         outcome = nmt("report", run, "-o", tmp_path / output, expect=2)
         assert words in outcome.err
     assert [*contents(tmp_path).values()] == [b"precious"]
+
+
+def test_a_killed_run_beside_one_on_another_dev_set_on_a_phone(nmt, tiny, corpus, page, tmp_path):
+    train = write_parallel(
+        tmp_path / "train", [*demo_corpus()["train"][:200], ("the same old words", "the same old words")]
+    )
+    for name, dev in ("whole", "dev"), ("killed", "test"), ("twin", "dev"):
+        nmt(
+            "train",
+            *tiny(
+                f"data.train={train}", f"data.dev={corpus / dev}", "validate.every=4", "validate.metric=loss", name=name
+            ),
+        )
+    (tmp_path / "killed/summary.json").unlink()
+    rows = [row | {"dev/loss": row["step"]} if "dev/loss" in row else row for row in read_metrics(tmp_path / "killed")]
+    (tmp_path / "killed/metrics.jsonl").write_text("".join(f"{json.dumps(row)}\n" for row in rows))
+
+    opened(nmt, page, tmp_path / "whole", tmp_path / "twin")
+    widths = [
+        float(page.locator(f"#rate path[style*='{color}']").first.evaluate("line => line.style.strokeWidth") or 1)
+        for color in ("#0072b2", "#d55e00")
+    ]
+    assert widths[0] > 2 * widths[1] and page.locator("#unlike").count() == 0
+    assert page.locator("figure .legend").all_inner_texts() == ["whole\ntwin"] * len(CHARTS)
+
+    page.set_viewport_size({"width": 390, "height": 800})
+    page = opened(nmt, page, tmp_path / "whole", tmp_path / "killed")
+    text = page.inner_text("body")
+    assert "different dev sets" in text and "killed is overfitting: its dev loss has risen since update 4" in text
+    assert "the best checkpoint by dev loss, update 4" in text and "latest validation, at update 12" in text
+    assert page.locator(".worst th").nth(1).inner_text().startswith("model")
+    assert page.evaluate(
+        "[...document.querySelectorAll('#summary td')].every(c => c.getBoundingClientRect().right <= 390)"
+    )
+    assert page.locator(".removed td").first.bounding_box()["height"] < 30
+
+
+def test_an_average_names_its_updates_and_the_best_one(nmt, page, tmp_path):
+    shutil.copytree(STORED_RUN, run := tmp_path / "run")
+    found = json.loads((run / "summary.json").read_bytes())
+    (run / "summary.json").write_text(json.dumps(found | {"model": {"kind": "average", "steps": [1000, 1500]}}))
+    text = opened(nmt, page, run).inner_text("#summary")
+    assert "the average of updates 1,000; 1,500. The best checkpoint by dev loss was update 1,500." in text

@@ -1,56 +1,38 @@
 import json
+import signal
 import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor, as_completed
-from contextlib import contextmanager
 from dataclasses import replace
 from itertools import islice
 
 import pytest
 import requests
 import torch
-import uvicorn
-from benchmark_serving import ask_all, serving
+from benchmark_serving import ask_all, send_and_wait, server_process, serving
 from libretranslatepy import LibreTranslateAPI
 from models import random_saved
-from playwright.sync_api import expect
-from runs import ROOT
+from runs import ROOT, wait_until
+from servers import BOY, HINDI, on_a_thread, post
 
 from nmt import Translator
 from nmt.corpus.demo import demo_corpus
-from nmt.serving.api import make_app
-from nmt.serving.batcher import MOST_WAITING
-from nmt.serving.server import listen
+from nmt.serving.api import MOST_WAITING
+from nmt.serving.batcher import Batcher
 from nmt.translation.backends.transformer import TransformerEngine
+from nmt.translation.engine import Options
 from nmt.translation.loading import load_engine
 
 pytestmark = pytest.mark.slow
 
-BOY, HINDI = "The boy reads the book.", "लड़का किताब पढ़ता है।"
 SOURCES = [source for source, _ in demo_corpus()["test"]]
+LARGE = " ".join(SOURCES * 9)[:20_000]
 
 
 @pytest.fixture(scope="module")
 def url(trained):
     with serving(trained) as address:
         yield address
-
-
-@contextmanager
-def on_a_thread(engine):
-    server = uvicorn.Server(uvicorn.Config(make_app(engine), log_level="critical"))
-    with listen("127.0.0.1", 0) as listener:
-        thread = threading.Thread(target=server.run, args=([listener],))
-        thread.start()
-        try:
-            yield f"http://127.0.0.1:{listener.getsockname()[1]}"
-        finally:
-            server.should_exit = True
-            thread.join()
-
-
-def post(url, **query):
-    return requests.post(f"{url}/translate", json={"source": "en", "target": "hi", **query})
 
 
 def test_the_server_uses_its_glossary(tmp_path):
@@ -69,7 +51,7 @@ def test_a_published_client_translates_on_loopback(url):
 
 
 def test_lists_lines_alternatives_and_warnings(url):
-    answer = post(url, q=[f"{BOY}\r\n\n{BOY} 42", ""], source="auto", alternatives=2).json()
+    answer = post(url, q=[f"{BOY}\r\n\nThe boy reads 42 books.", ""], source="auto", alternatives=2).json()
     (first, blank, _), empty = answer["translatedText"][0].split("\n"), answer["translatedText"][1]
     assert (first, blank, empty) == (HINDI, "", "") and [len(own) for own in answer["alternatives"]] == [2, 0]
     assert "line 3: the translation lacks the number 42" in answer["warnings"][0]
@@ -94,11 +76,11 @@ def test_sixteen_clients_each_get_their_own_answers(url, trained):
         ('{"q": ' + "[" * 100_000, 400, "Invalid JSON"),
         ('{"q": "a", "target": "de"}', 400, "translates en to hi"),
         ('{"q": "a", "source": "hi", "target": "hi"}', 400, "translates en to hi"),
-        ('{"q": "a", "target": "hi", "format": "html"}', 400, "Invalid format"),
+        ('{"q": "a", "target": "hi", "format": "pdf"}', 400, "Invalid format"),
         ('{"q": "a", "target": "hi", "alternatives": 99}', 400, "Invalid alternatives"),
         (json.dumps({"q": "a" * 20_001, "target": "hi"}), 413, "20,000 characters"),
         (json.dumps({"q": [""] * 1001, "target": "hi"}), 413, "1,000 lines"),
-        (" " * 1_100_000, 413, "1,000,000 bytes"),
+        (" " * 1_100_000, 413, "20,000 characters of text, or a file within 1,000,000 bytes"),
     ],
     ids=lambda value: str(value)[:30],
 )
@@ -108,67 +90,135 @@ def test_a_bad_request_gets_a_4xx_with_its_reason(body, status, words, url):
     assert post(url, q=BOY).json()["translatedText"] == HINDI
 
 
-def test_a_full_queue_refuses_at_once_and_those_waiting_share_one_search(trained):
-    engine, busy, free, sizes = load_engine(trained), threading.Event(), threading.Event(), []
-    translate = engine.translate
+def held(engine):
+    """Makes each search wait for a permit. Returns the permits, and the sources of each search."""
+    search, permits, searches = engine.search, threading.Semaphore(0), []
 
-    def held(lines, options):
-        sizes.append(len(lines))
-        busy.set()
-        free.wait(60)
-        return translate(lines, options)
+    def waiting(sources, *more):
+        searches.append(sources)
+        assert permits.acquire(timeout=60)
+        return search(sources, *more)
 
-    engine.translate = held
+    engine.search = waiting
+    return permits, searches
+
+
+def test_a_full_queue_refuses_at_once_and_those_waiting_share_searches(trained):
+    permits, searches = held(engine := load_engine(trained))
     with on_a_thread(engine) as url, ThreadPoolExecutor(MOST_WAITING + 6) as pool:
         first = pool.submit(post, url, q=BOY)
-        assert busy.wait(60)
+        wait_until(lambda: searches)
         rest = [pool.submit(post, url, q=BOY) for _ in range(MOST_WAITING + 5)]
         refused = [future.result() for future in islice(as_completed(rest, 60), 5)]
-        free.set()
+        permits.release(100)
         assert [(one.status_code, one.headers["Retry-After"]) for one in refused] == [(429, "1")] * 5
         assert sum(one.result().json().get("translatedText") == HINDI for one in [first, *rest]) == MOST_WAITING + 1
-    assert sizes == [1, MOST_WAITING]
+    assert len(searches) < 6
+
+
+def test_a_short_request_has_the_next_turn_and_abandoned_work_is_dropped(trained, monkeypatch):
+    permits, searches = held(engine := load_engine(trained))
+    jobs, search = [], Batcher.search
+    monkeypatch.setattr(Batcher, "search", lambda batcher, *more: jobs.append(batcher) or search(batcher, *more))
+    with on_a_thread(engine) as url, ThreadPoolExecutor() as pool:
+        large = [send_and_wait(url, LARGE) for _ in range(3)]
+        wait_until(lambda: len(jobs) == 3)
+        short = pool.submit(post, url, q=BOY)
+        wait_until(lambda: len(jobs) == 4)
+        permits.release(2)
+        assert short.result(60).json()["translatedText"] == HINDI
+        assert sum(map(len, searches[0])) <= 512 and len(searches[1]) == 1
+        for connection in large:
+            connection.close()
+        wait_until(lambda: all(job.answer.done() for job in jobs[0]._jobs))
+        permits.release(100)
+        assert post(url, q=BOY).json()["translatedText"] == HINDI and len(searches) <= 4
+
+
+def test_ctrl_c_ends_a_busy_server_without_finishing_its_work_or_a_traceback(trained):
+    with server_process(trained) as (process, url):
+        busy, unfinished = [send_and_wait(url, LARGE) for _ in range(20)], send_and_wait(url, BOY, held_back=3)
+        assert post(url, q=BOY).ok
+        process.send_signal(signal.SIGINT)
+        assert process.wait(60) == 130 and "Traceback" not in process.stderr.read()
+        assert all(connection.recv(20).startswith(b"HTTP/1.1 503") for connection in [*busy, unfinished])
+
+
+def test_html_as_mastodon_sends_it(url):
+    answer = post(
+        url, q=[f'<p>{BOY}</p><p><a href="x?a&amp;b" translate="no">@boy</a></p>', ""], format="html", api_key=None
+    )
+    assert answer.json()["translatedText"] == [f'<p>{HINDI}</p><p><a href="x?a&amp;b" translate="no">@boy</a></p>', ""]
+
+
+def test_detection_health_and_settings(url):
+    client = LibreTranslateAPI(url)
+    assert [client.detect(text) for text in (BOY, HINDI)] == [
+        [{"confidence": 100, "language": c}] for c in ("en", "hi")
+    ]
+    assert client.detect("Привет") == [{"confidence": 0, "language": "en"}]
+    assert requests.get(f"{url}/health").json() == {"status": "ok"}
+    assert ".srt" in requests.get(f"{url}/frontend/settings").json()["supportedFilesFormat"]
+
+
+@pytest.mark.parametrize(
+    ("name", "form"),
+    [("a.txt", "{}\n\n"), ("फ़िल्म.srt", "1\r\n00:00:01,000 --> 00:00:02,000\r\n{}\r\n\r\n"), ("../a.html", "<p>{}</p>")],
+)
+def test_a_file_is_translated_and_then_downloaded(name, form, url):
+    def upload(filename, content):
+        return requests.post(
+            f"{url}/translate_file", {"source": "en", "target": "hi"}, files={"file": (filename, content)}
+        )
+
+    download = requests.get(upload(name, form.format(BOY)).json()["translatedFileUrl"])
+    assert download.content.decode() == form.format(HINDI)
+    assert (
+        download.headers["Content-Disposition"].startswith("attachment")
+        and ".." not in download.headers["Content-Disposition"]
+    )
+    assert "must end in" in upload("a.docx", "x").json()["error"] and "UTF-8" in upload(name, b"\xff").json()["error"]
+    assert requests.get(f"{url}/download_file/other").status_code == 404
+
+
+def test_only_a_named_origin_may_call_from_a_browser(url, trained):
+    def preflight(address, origin):
+        asking = {
+            "Origin": origin,
+            "Access-Control-Request-Method": "POST",
+            "Access-Control-Request-Headers": "content-type",
+        }
+        return requests.options(f"{address}/translate", headers=asking).headers.get("Access-Control-Allow-Origin")
+
+    with serving(trained, "--allow-origin", "https://named.example/") as allowing:
+        assert preflight(allowing, "https://named.example") == "https://named.example"
+        assert preflight(allowing, "https://other.example") is None is preflight(url, "https://named.example")
+
+
+def test_alternatives_never_change_the_translation():
+    engine = TransformerEngine(random_saved(tie="none"), torch.device("cpu"))
+    usual, wider = (engine.translate(SOURCES[:8], Options(n_best=count)) for count in (1, 11))
+    with on_a_thread(engine) as url:
+        found = post(url, q=SOURCES[:8], alternatives=10).json()["translatedText"]
+    assert found == [one.text for one in usual] != [one.text for one in wider]
 
 
 def test_the_target_language_chooses_the_tag():
     saved = random_saved(tie="none")
-    tags = {"bt": "hi", "": "hi", "nepali": "ne"}
+    tags = {"bt": "hi", "": "hi", "simple": "zh-Hans", "classic": "zh-Hant"}
     engine = TransformerEngine(replace(saved, info=replace(saved.info, tags=tags)), torch.device("cpu"))
-    expected = [one.text for one in engine.translate([BOY, f"<nepali> {BOY}", f"<bt> {BOY}"])]
+    asked, prepare = [], engine.prepare
+    engine.prepare = lambda lines, options: asked.append(options.tag) or prepare(lines, options)
     with on_a_thread(engine) as url:
-        assert [post(url, q=BOY, target=code).json()["translatedText"] for code in ("hi", "ne")] == expected[:2]
-    assert len(set(expected)) == 3
+        assert all(post(url, q=BOY, target=code).ok for code in ("hi", "zh", "zh-Hant", "zh-TW"))
+        listed = requests.get(f"{url}/languages").json()
+    assert asked == ["", "simple", "classic", "classic"]
+    assert listed[0]["targets"] == ["hi", "zh-Hans", "zh-Hant"] and listed[3]["name"] == "Chinese (Traditional)"
 
 
 def test_a_port_in_use_and_a_missing_extra_are_explained(nmt, trained, monkeypatch):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         outcome = nmt("serve", trained, "--port", taken.getsockname()[1], expect=2)
     assert "Try another --port" in outcome.err
-    monkeypatch.setattr("nmt.cli.inputs.find_spec", lambda name: None)
-    assert "pip install fastapi uvicorn python-multipart" in nmt("serve", trained).err
-
-
-@pytest.mark.parametrize("width", [1280, 360])
-def test_the_page_translates_as_you_type(width, url, page):
-    page.set_viewport_size({"width": width, "height": 800})
-    page.goto(url)
-    page.get_by_label("English").press_sequentially(BOY)
-    expect(page.locator("output")).to_have_text(HINDI, timeout=30_000)
-    expect(page.locator("#alternatives li")).to_have_count(3)
-    left, right = (page.locator(name).bounding_box() for name in ("textarea", "output"))
-    assert (left["y"] == right["y"]) == (width > 700) and right["x"] + right["width"] <= width
-    page.fill("textarea", f"{BOY} 42")
-    expect(page.locator("#warnings")).to_contain_text("lacks the number 42", timeout=30_000)
-    page.fill("textarea", "a" * 20_001)
-    expect(page.locator("#warnings")).to_contain_text("at most 20,000 characters", timeout=30_000)
-
-
-def test_markup_in_a_request_stays_text_even_if_the_model_copies_it(trained, page):
-    engine, markup = load_engine(trained), "<script>alert(1)</script><img src=x onerror=alert(2)>"
-    engine.tokenizers.target.decode = lambda tokens: f"{markup} {tokens}"
-    with on_a_thread(engine) as url:
-        page.goto(url)
-        page.fill("textarea", markup)
-        for part in ("output", "#alternatives"):
-            expect(page.locator(part)).to_contain_text(markup, timeout=30_000)
-        assert page.locator("main script, img").count() == 0
+    monkeypatch.setattr("nmt.runtime.errors.find_spec", lambda name: None)
+    assert "pip install fastapi uvicorn python-multipart" in nmt("serve", trained, expect=2).err

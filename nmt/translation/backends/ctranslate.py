@@ -96,7 +96,7 @@ def _load(name: str, folder: Path, device: str | None) -> Any:
     kind, _, index = (device or ("cuda" if gpus else "cpu")).partition(":")
     if device not in (None, "cpu", *(["cuda"] if gpus else []), *(f"cuda:{gpu}" for gpu in range(gpus))):
         raise UserError(f"there is no device {device}. This machine has a cpu and {gpus} cuda devices.")
-    placement: dict[str, Any] = {"device_index": int(index or os.environ.get("LOCAL_RANK", 0))}
+    placement: dict[str, Any] = {"device_index": int(index or os.environ.get("LOCAL_RANK", "0"))}
     if kind == "cpu":
         placement = {"inter_threads": min(_cores(), _MOST_WORKERS), "intra_threads": max(1, _cores() // _MOST_WORKERS)}
     try:

@@ -9,7 +9,7 @@ from nmt.text.marks import MARK
 from nmt.translation.documents.inline import Translate
 
 FORMATS = ("text", "srt", "vtt", "po", "html")
-_BY_SUFFIX = {
+BY_SUFFIX = {
     ".srt": "srt",
     ".vtt": "vtt",
     ".po": "po",
@@ -49,7 +49,7 @@ def format_of(path: Path) -> str:
             f"{path} is read as plain lines, so its structure may not survive. "
             f"{_READ_AS_LINES[suffix].format(name=path.name)} --format text turns this warning off."
         )
-    return _BY_SUFFIX.get(suffix, "text")
+    return BY_SUFFIX.get(suffix, "text")
 
 
 def translate_document(text: str, kind: str, translate: Translate, languages: tuple[str, str]) -> str:

@@ -1,0 +1,112 @@
+"""What the routes do: translating lines, sentences and documents through the batcher."""
+
+import asyncio
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+from nmt.runtime.errors import UserError
+from nmt.serving.batcher import Batcher
+from nmt.text.glossary import Glossary
+from nmt.text.languages import base_code, matching_codes, script_name, script_of
+from nmt.text.sentences import sentence_separator
+from nmt.translation.documents.formats import translate_document
+from nmt.translation.engine import Engine, Options
+from nmt.translation.parts import Line, by_sentence, parts_of
+from nmt.translation.translator import Translation
+
+_ALIASES = {"zt": "zh-Hant"}  # LibreTranslate's earlier code
+
+
+@dataclass(frozen=True)
+class Document:
+    """A translated document."""
+
+    text: str
+    warnings: list[str]
+
+
+class Service:
+    """One engine, with its glossaries by target language. The text's own work is done on threads too."""
+
+    def __init__(self, engine: Engine, glossaries: Mapping[str, Glossary]) -> None:
+        self.engine = engine
+        self.batcher = Batcher(engine)
+        self._glossaries = glossaries
+        languages = list(dict.fromkeys([engine.info.source_lang, *engine.info.target_langs]))
+        variants = Counter(map(base_code, languages))
+        # Clients know a language by its short code, unless the model has two variants of it.
+        self._codes = {code: code if variants[base_code(code)] > 1 else base_code(code) for code in languages}
+        self.source = self._codes[engine.info.source_lang]
+        self.targets = [self._codes[code] for code in engine.info.target_langs]
+
+    def options_for(self, source: str, target: str) -> Options:
+        """How to translate between the languages that a request names."""
+        tag = self.engine.tag_for(_ALIASES.get(target, target))
+        knows_source = source == "auto" or matching_codes(_ALIASES.get(source, source), [self.engine.info.source_lang])
+        if tag is None or not knows_source:
+            raise UserError(
+                f"This model translates {self.source} to {' or '.join(self.targets)}. Check source and target."
+            )
+        return Options(tag=tag, glossary=self._glossaries.get(self.engine.info.target_of(tag)))
+
+    def detect(self, text: str) -> list[dict[str, Any]]:
+        """Which of the model's own languages the text may be in, by its script alone, the likeliest first."""
+        rivals = Counter(map(script_name, self._codes))
+        found = []
+        for code, public in self._codes.items():
+            share = (script.share(text) if (script := script_of(code)) else None) or 0
+            found.append({"confidence": round(100 * share / rivals[script_name(code)], 1), "language": public})
+        found.sort(key=lambda one: -one["confidence"])  # type: ignore[operator]
+        return [one for one in found if one["confidence"]] or found[:1]
+
+    async def lines(self, lines: list[str], options: Options, alternatives: int = 0) -> list[Translation]:
+        """A translation for each line."""
+        return await self._translate(
+            await asyncio.to_thread(self.engine.prepare, lines, options), options, alternatives
+        )
+
+    async def sentences(self, lines: list[str], options: Options, alternatives: int) -> list[list[Translation]]:
+        """For each line, a translation of each of its sentences. Their texts add up to the line's translation."""
+        prepared = await asyncio.to_thread(self.engine.prepare, lines, options)
+        split = [by_sentence(line) for line in prepared]
+        found = iter(await self._translate([one for line in split for one in line], options, alternatives))
+        return [_spaced(line, list(islice(found, len(line.sentences)))) for line in prepared]
+
+    async def document(self, text: str, kind: str, options: Options) -> Document:
+        """A document is gone through twice: to find its texts, and then to put their translations in."""
+        languages = self.engine.info.source_lang, self.engine.info.target_of(options.tag)
+        wanted: dict[str, None] = {}
+
+        def collect(texts: list[str]) -> list[str]:
+            wanted.update(dict.fromkeys(texts))
+            return texts
+
+        def look_up(texts: list[str]) -> list[str]:
+            return [found[one].text.strip() for one in texts]
+
+        await asyncio.to_thread(translate_document, text, kind, collect, languages)
+        found = dict(zip(wanted, await self.lines(list(wanted), options), strict=True))
+        translated = await asyncio.to_thread(translate_document, text, kind, look_up, languages)
+        return Document(translated, [warning for one in found.values() for warning in one.warnings])
+
+    async def _translate(self, lines: list[Line], options: Options, alternatives: int) -> list[Translation]:
+        results = []
+        for search in self.engine.searches_for(options, alternatives):
+            found = await self.batcher.search(parts_of(lines), search)
+            results.append(await asyncio.to_thread(self.engine.finish, lines, found, search.n_best))
+        return [
+            Translation(best.text, best.others_in(widest, alternatives), best.warnings)
+            for best, widest in zip(results[0], results[-1], strict=True)
+        ]
+
+
+def _spaced(line: Line, sentences: list[Translation]) -> list[Translation]:
+    """Each sentence with what stands before it: the line's indent, or the space between two sentences."""
+    spaced: list[Translation] = []
+    for one in sentences:
+        before = sentence_separator(line.target_lang) if any(other.text for other in spaced) else line.indent
+        spaced.append(Translation(before + one.text if one.text else "", one.alternatives, one.warnings))
+    return spaced

@@ -1,0 +1,115 @@
+"""Scoring a system, which is a model or a file of its translations, on a test set."""
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any, TextIO
+
+from nmt.checkpoints.foreign import exported_info, library_of
+from nmt.checkpoints.info import ModelInfo, Scores, read_info
+from nmt.checkpoints.retention import despite_pruning, find_model
+from nmt.config import DataSettings
+from nmt.config.loading import parse_overrides
+from nmt.corpus.corpus import Pair
+from nmt.corpus.in_memory import stored
+from nmt.corpus.references import References
+from nmt.evaluation.scores import count_matches
+from nmt.evaluation.significance import Interval, intervals
+from nmt.evaluation.test_sets import TestSet
+from nmt.runtime.errors import UserError, explaining_system_errors
+from nmt.runtime.hub import is_model, model_folder
+from nmt.runtime.lines import in_groups_of_text
+from nmt.runtime.pipes import keeping_pipes
+from nmt.translation.backends.prompts import Languages
+from nmt.translation.engine import CHARACTERS_AT_ONCE, Engine, Options
+from nmt.translation.translator import Translator
+
+FileName = str | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class Evaluation(Scores):
+    """BLEU and chrF++, each with its signature and its 95% interval."""
+
+    intervals: dict[str, Interval]
+
+
+def evaluate(
+    system: Translator | FileName | Sequence[str],
+    corpus: Any = None,
+    *,
+    references: Sequence[Sequence[str]] | None = None,
+    tokenize: str | None = None,
+    target_lang: str | None = None,
+) -> Evaluation:
+    """Score a model on a `corpus`, which is anything that `data.test` may be, or translations against `references`.
+
+    `system` is a Translator, a model's name, or a list of translations. `references` has a list of lines for each
+    translator. `tokenize` is as `nmt evaluate --tokenize`.
+    """
+    with explaining_system_errors(), keeping_pipes():
+        if isinstance(system, str | os.PathLike):
+            system = Translator.load(system, target_lang=target_lang)
+        if isinstance(system, Translator):
+            info = system._engine.info
+            if corpus is None or references is not None:
+                raise UserError("a model is scored on a corpus of pairs. Write nmt.evaluate(model, pairs_or_path).")
+            data = DataSettings(source_lang=info.source_lang, target_lang=target_lang or info.target_lang)
+            test_set = read_test_set(stored(corpus, "test", data), data)
+            sources, targets = zip(*test_set.pairs(), strict=True)
+            tag = system._engine.tag_for(target_lang) if target_lang else None
+            pairs, own = list(zip(system.translate(sources, tag=tag), targets, strict=True)), info.decode.bleu_tokenize
+        else:
+            pairs, own = _in_memory(list(system), references), None
+        scoring = TestSet("", len(pairs), lambda: iter(pairs)).scoring(tokenize, own, target_lang)
+        return evaluation_of(pairs, *scoring)
+
+
+def _in_memory(translations: list[str], references: Sequence[Sequence[str]] | None) -> list[Pair]:
+    streams = [stream if isinstance(stream, str) else list(stream) for stream in references or ()]
+    if not translations or not streams or any(isinstance(one, str) or len(one) != len(translations) for one in streams):
+        raise UserError("give a reference for each translation, as in nmt.evaluate(lines, references=[right_lines]).")
+    if not all(isinstance(line, str) for lines in (translations, *streams) for line in lines):
+        raise UserError('a translation or a reference is not text. Give "" for a missing line.')
+    return [(translation, References(*targets)) for translation, *targets in zip(translations, *streams, strict=True)]
+
+
+def evaluation_of(pairs: Iterable[Pair], tokenize: str, language: str) -> Evaluation:
+    """The scores of translations, each paired with its references."""
+    matches = count_matches(pairs, tokenize, language)
+    return Evaluation(**vars(matches.scores()), intervals=intervals(matches))
+
+
+def read_test_set(corpus: Any, data: DataSettings) -> TestSet:
+    """The test set that a value of `data.test` names."""
+    return TestSet.of_corpus(replace(data, test=parse_overrides({"data.test": corpus})["data.test"]))
+
+
+def translated(engine: Engine, pairs: Iterable[Pair], options: Options, keep: TextIO | None = None) -> Iterator[Pair]:
+    """The pairs, with each source replaced by its translation, which is also written to `keep`."""
+    for group in in_groups_of_text(pairs, lambda pair: max(map(len, pair)), engine.lines_at_once, CHARACTERS_AT_ONCE):
+        texts = [translation.text for translation in engine.translate([source for source, _ in group], options)]
+        if keep:
+            keep.writelines(f"{text}\n" for text in texts)
+        yield from zip(texts, (reference for _, reference in group), strict=True)
+
+
+def first_description(systems: Iterable[Path]) -> ModelInfo | None:
+    """What the first of these systems that is a model of ours, or an export of one, says of itself."""
+    for folder in (model_folder(system, weights=False) for system in systems if is_model(system)):
+        if info := exported_info(folder):
+            return info
+        if library_of(folder) == "nmt":
+            return despite_pruning(folder, partial(_info_of, folder))
+    return None
+
+
+def _info_of(run: Path) -> ModelInfo:
+    return read_info(find_model(run))
+
+
+def languages_of(named: Languages, info: ModelInfo | None) -> Languages:
+    """The languages that were named, or else a model's."""
+    return (named[0] or info.source_lang, named[1] or info.target_lang) if info else named
