@@ -24,10 +24,14 @@ def compare(options: argparse.Namespace, folder: Path) -> None:
     source.write_text("".join(f"{line}\n" for line in lines), encoding="utf-8")
     commands = {"nmt": [*nmt, "translate", options.model, "-i", source, "--beam", str(options.beam)]}
     for peer in options.peers.split(","):
-        run_measured([*nmt, "export", options.model, "--format", peer, "-o", folder / peer])
-        model.tokenizers.save(folder / peer)  # both peers get SentencePiece itself, which is the fastest
+        library, _, int8 = peer.partition("-")
+        run_measured(
+            [*nmt, "export", options.model, "--format", library, "-o", folder / peer, *["--int8"] * bool(int8)]
+        )
         limits = str(options.beam), str(model.info.decode.max_length), best_device().type
         commands[peer] = [sys.executable, PEERS, peer, folder / peer, source, *limits]
+        if int8:
+            commands["nmt on int8"] = [*nmt, "translate", folder / peer, "-i", source, "--beam", str(options.beam)]
     results: dict[str, list[dict[str, float]]] = {name: [] for name in commands}
     outputs = {}
     for _ in range(options.repeats):
@@ -56,7 +60,7 @@ def main() -> None:
     parser.add_argument("--lines", type=int, default=8000)
     parser.add_argument("--beam", type=int, default=4)
     parser.add_argument("--repeats", type=int, default=3)
-    parser.add_argument("--peers", default="transformers,ctranslate2")
+    parser.add_argument("--peers", default="transformers,ctranslate2", help="also ctranslate2-int8")
     with tempfile.TemporaryDirectory() as folder:
         compare(parser.parse_args(), Path(folder))
 

@@ -21,7 +21,7 @@ def with_ctranslate2(folder: Path, batches: Batches, beam: int, device: str, sou
     import ctranslate2
 
     workers = len(os.sched_getaffinity(0)) if device == "cpu" else 1  # faster than sharing one batch among the cores
-    precision = "float32" if device == "cpu" else "float16"
+    precision = "default" if device == "cpu" else "float16"  # the default is the export's own
     model = ctranslate2.Translator(str(folder), device, compute_type=precision, inter_threads=workers, intra_threads=1)
     queued = [
         model.translate_batch(
@@ -58,7 +58,7 @@ def main(kind: str, folder: str, file: str, beam: str, max_length: str, device: 
         members = order[first : first + max(1, budget // (longest + 1))]
         batches.append(([sources[index] for index in members], min(int(max_length), 2 * longest + 10)))
         first += len(members)
-    translate: Any = with_ctranslate2 if kind == "ctranslate2" else with_transformers
+    translate: Any = with_ctranslate2 if kind.startswith("ctranslate2") else with_transformers
     found = dict(zip(order, translate(Path(folder), batches, int(beam), device, source), strict=True))
     print(*(target.decode(found[index]) for index in range(len(lines))), sep="\n")
 

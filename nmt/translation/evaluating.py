@@ -53,14 +53,13 @@ def evaluate(
         if isinstance(system, str | os.PathLike):
             system = Translator.load(system, target_lang=target_lang)
         if isinstance(system, Translator):
-            info = system._engine.info
             if corpus is None or references is not None:
                 raise UserError("a model is scored on a corpus of pairs. Write nmt.evaluate(model, pairs_or_path).")
-            data = DataSettings(source_lang=info.source_lang, target_lang=target_lang or info.target_lang)
+            target_lang = system.target_lang
+            data = DataSettings(source_lang=system.source_lang, target_lang=target_lang)
             test_set = read_test_set(stored(corpus, "test", data), data)
             sources, targets = zip(*test_set.pairs(), strict=True)
-            tag = system._engine.tag_for(target_lang) if target_lang else None
-            pairs, own = list(zip(system.translate(sources, tag=tag), targets, strict=True)), info.decode.bleu_tokenize
+            pairs, own = list(zip(system.translate(sources), targets, strict=True)), system.bleu_tokenize
         else:
             pairs, own = _in_memory(list(system), references), None
         scoring = TestSet("", len(pairs), lambda: iter(pairs)).scoring(tokenize, own, target_lang)

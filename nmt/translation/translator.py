@@ -34,6 +34,9 @@ class Translator:
     def __init__(self, engine: Engine, tag: str = "") -> None:
         self._engine = engine
         self._tag = tag
+        self.source_lang: str = engine.info.source_lang
+        self.target_lang: str = engine.info.target_of(tag)
+        self.bleu_tokenize: str = engine.info.decode.bleu_tokenize
 
     @classmethod
     def load(

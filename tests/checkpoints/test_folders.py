@@ -105,4 +105,4 @@ def test_a_later_format_asks_for_an_upgrade(tmp_path):
 def test_a_model_that_is_read_and_written_again_has_the_same_shards(tmp_path):
     first = save(random_saved(), tmp_path / "first", shard_size=20_000)
     second = save(SavedModel.read(first), tmp_path / "second", shard_size=20_000)
-    assert (first / "checksums.json").read_text() == (second / "checksums.json").read_text()
+    assert all(file.read_bytes() == (second / file.name).read_bytes() for file in first.glob("model*"))

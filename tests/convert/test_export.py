@@ -64,7 +64,7 @@ def test_an_export_gives_the_same_log_probabilities(library, shape, nmt, tmp_pat
 
 
 def test_a_missing_library_gives_the_install_command(nmt, trained, tmp_path, monkeypatch):
-    monkeypatch.setattr("nmt.cli.inputs.find_spec", lambda name: None)
+    monkeypatch.setattr("nmt.runtime.errors.find_spec", lambda name: None)
     outcome = nmt("export", trained, "--format", "ctranslate2", "-o", tmp_path / "out", expect=2)
     assert "pip install ctranslate2" in outcome.err and not (tmp_path / "out").exists()
 
