@@ -39,6 +39,7 @@ _LIKELY_CAUSES = {
 _MOST_LOST = 0.2  # of a corpus, without a warning
 _ALWAYS_SHOWN = ("empty", "too_long", "duplicate")
 REPORT_FILE = "data_report.json"
+SIMILARITIES_FILE = "similarities.bin"  # beside it, every pair's score
 EXAMPLES = 3
 _SHOWN = 200  # characters of an example
 

@@ -15,7 +15,6 @@ from nmt.runtime.lines import in_groups
 from nmt.runtime.logging import log
 from nmt.runtime.storage import new_file
 
-SIMILARITIES_FILE = "similarities.bin"
 _RECORD = np.dtype([("key", "<u8"), ("score", "<f4")])
 _SAVE_EVERY = 1000  # pairs; a stopped pass loses no more
 

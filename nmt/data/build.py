@@ -13,8 +13,7 @@ from nmt.corpus.cleaning import Cleaner
 from nmt.corpus.corpus import Corpus, Pair, digest_files
 from nmt.corpus.holding_out import count_seen, hold_out
 from nmt.corpus.references import References, references_of
-from nmt.corpus.report import EXAMPLES, Report, SideFigures
-from nmt.corpus.similarity import SIMILARITIES_FILE
+from nmt.corpus.report import EXAMPLES, SIMILARITIES_FILE, Report, SideFigures
 from nmt.data.links import LINKS_FILE, find_links
 from nmt.data.store import TokenStore, write_store
 from nmt.runtime.errors import UserError

@@ -13,8 +13,7 @@ from filelock import BaseFileLock, FileLock, Timeout
 
 from nmt.checkpoints.retention import checkpoint_folders, checkpoint_path
 from nmt.config import Config, CorpusSpec
-from nmt.corpus.report import REPORT_FILE
-from nmt.corpus.similarity import SIMILARITIES_FILE
+from nmt.corpus.report import REPORT_FILE, SIMILARITIES_FILE
 from nmt.runs.logs import METRICS_FILE, SAMPLES_FILE, TRANSLATIONS_FILE
 from nmt.runtime.errors import UserError
 from nmt.runtime.storage import new_file, read_json, remove_leftovers, write_json, writing

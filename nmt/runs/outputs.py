@@ -65,7 +65,7 @@ def is_stream(path: Path) -> bool:
 
 
 def _require_not_ours(path: Path) -> None:
-    from nmt.runs.folder import is_part_of_run  # it loads numpy and pydantic, which --help does not need
+    from nmt.runs.folder import is_part_of_run  # it loads pydantic, which --help does not need
 
     for name in (path.absolute(), path.resolve()):
         if is_model_file(name) or is_part_of_run(name):

@@ -12,7 +12,7 @@ from nmt.checkpoints.folder import TRAINING_STATE
 from nmt.checkpoints.retention import checkpoint_folders, parent_path
 from nmt.checkpoints.shards import verify_checksums
 from nmt.config import Config
-from nmt.corpus.similarity import SIMILARITIES_FILE
+from nmt.corpus.report import SIMILARITIES_FILE
 from nmt.runs.folder import CONFIG_FILE, RUN_FILE, SUMMARY_FILE, RunRecord, read_record, stored_record
 from nmt.runs.logs import METRICS_FILE, SAMPLES_FILE
 from nmt.runtime.errors import UserError

@@ -7,8 +7,7 @@ from typing import Any
 
 from nmt.checkpoints.info import Scores
 from nmt.config import Config
-from nmt.corpus.report import REPORT_FILE
-from nmt.corpus.similarity import SIMILARITIES_FILE
+from nmt.corpus.report import REPORT_FILE, SIMILARITIES_FILE
 from nmt.data.prepare import Prepared
 from nmt.evaluation.scores import sample
 from nmt.runs.folder import write_record
