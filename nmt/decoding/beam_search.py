@@ -17,7 +17,7 @@ from torch import Tensor
 from nmt.data.batch import Sequences
 from nmt.decoding.hypothesis import Hypothesis
 from nmt.decoding.kv_cache import KVCache
-from nmt.model.cpu_kernels import linear
+from nmt.model.cpu_kernels import USES_ONEDNN, linear
 from nmt.model.transformer import Transformer
 from nmt.runtime.arithmetic import ceil_div, round_up
 from nmt.text.tokenizer import Tokenizer
@@ -157,8 +157,9 @@ class BeamSearch:
         """The last live rows fill the holes, so the cache copies one row for each finished sentence at most."""
         done = beams.done.cpu()
         live = int((~done).sum())
-        # Each new shape costs the matrix library some set-up, so a few finished sentences stay to round the number up.
-        staying = round_up(live, _ROUND) - live if live > _ROUND else 0
+        # Where each new shape costs the matrix library some set-up, a few finished sentences stay to round the number.
+        rounds = live > _ROUND and (self.device.type != "cpu" or USES_ONEDNN)
+        staying = round_up(live, _ROUND) - live if rounds else 0
         done = done & (done.cumsum(0) > staying)
         count = int((~done).sum())
         if count == len(done):

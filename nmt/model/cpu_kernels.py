@@ -11,7 +11,7 @@ from nmt.runtime.arithmetic import ceil_div
 from nmt.runtime.compat import has_onednn_linear, onednn_linear
 from nmt.runtime.devices import cpu_traits
 
-_USE_ONEDNN = has_onednn_linear() and {"AuthenticAMD", "avx512f"} <= cpu_traits()
+USES_ONEDNN = has_onednn_linear() and {"AuthenticAMD", "avx512f"} <= cpu_traits()
 _VECTOR = 16  # softmax is seven times slower on a row that does not fill one vector register
 _SMALL_PRODUCT = 4_000_000  # multiplications; below this, oneDNN's set-up costs more than it saves
 
@@ -46,7 +46,7 @@ def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """
     if (
         torch.compiler.is_compiling()
-        or not (_USE_ONEDNN and x.is_cpu and x.dtype == torch.float32 and torch.backends.mkldnn.enabled)
+        or not (USES_ONEDNN and x.is_cpu and x.dtype == torch.float32 and torch.backends.mkldnn.enabled)
         or x.numel() * len(weight) < _SMALL_PRODUCT
     ):
         return F.linear(x, weight, bias)

@@ -12,7 +12,7 @@ from nmt.runtime.compat import has_onednn_linear
 @pytest.mark.skipif(not has_onednn_linear(), reason="this torch or processor has no oneDNN")
 @pytest.mark.parametrize(("inputs", "outputs"), [(96, 300), (300, 96)])
 def test_the_cpus_fast_linear_layer_equals_torchs(inputs, outputs, monkeypatch):
-    monkeypatch.setattr(cpu_kernels, "_USE_ONEDNN", True)
+    monkeypatch.setattr(cpu_kernels, "USES_ONEDNN", True)
     tensors = [torch.randn(shape, requires_grad=True) for shape in ((8, 40, inputs), (outputs, inputs), (outputs,))]
     upstream = torch.randn(8, 40, outputs)
     results = [(y := function(*tensors), *torch.autograd.grad(y, tensors, upstream)) for function in (linear, F.linear)]

@@ -13,7 +13,7 @@ from nmt.runtime.process import without_cudnn_attention
 from nmt.text.tokenizer import Tokenizers
 from nmt.translation.engine import Check, Engine, Found, Options, search_in_batches
 
-_BATCH_TOKENS = {"cpu": 1024, "cuda": 16384}
+_BATCH_TOKENS = {"cpu": 2048, "cuda": 16384}
 _USUAL_VOCABULARY = 32_000  # the logits of a larger one need smaller batches
 
 
@@ -45,6 +45,8 @@ class TransformerEngine(Engine):
             return method(framed, [self.length_limit(len(sources[index])) for index in batch], check)
 
         usual = _BATCH_TOKENS[self.device.type] * 4 // max(4, beam) // max(1, target.size // _USUAL_VOCABULARY)
+        if options.sampling and self.device.type == "cpu":  # what a seed draws depends on the batches
+            usual //= 2
         with without_cudnn_attention():
             map_batches = map_on_cores if self.device.type == "cpu" else map
             return search_in_batches(search_batch, sources, options.batch_tokens or usual, map_batches)
