@@ -18,7 +18,7 @@ from nmt.evaluation.significance import compare
 from nmt.text.glossary import Glossary
 from nmt.text.normalize import normalize
 from nmt.text.numbers import NUMBER, compare_numbers
-from nmt.translation.engine import Engine, Options, Translation
+from nmt.translation.engine import Engine, Options, RankedTranslation
 
 _SPANS = ("https://example.org/a?b=1", "someone@example.org", "%s", "{name}", "%(count)d", "🎉", "👍🏽")
 _STOP = regex.compile(r"\s*\p{Sentence_Terminal}+$")
@@ -56,7 +56,7 @@ def draw_terms(pairs: list[tuple[str, str]], count: int) -> list[tuple[str, str]
     return list(terms.items())
 
 
-def repaired(found: list[Translation]) -> int:
+def repaired(found: list[RankedTranslation]) -> int:
     return sum(any("is a guess" in warning for warning in one.warnings) for one in found)
 
 
@@ -64,7 +64,7 @@ def report(engine: Engine, pairs: list[tuple[str, str]]) -> None:
     sources, references = ([normalize(pair[side]) for pair in pairs] for side in (0, 1))
     rng, languages = random.Random(0), (engine.info.source_lang, engine.info.target_lang)
 
-    def matches(found: list[Translation], change: Callable[[str], str] = str) -> Matches:
+    def matches(found: list[RankedTranslation], change: Callable[[str], str] = str) -> Matches:
         return count_matches(zip((one.text for one in found), map(change, references), strict=True), "intl")
 
     def row(name: str, other: Matches) -> None:

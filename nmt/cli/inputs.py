@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from nmt.config import DataSettings
 from nmt.runtime.errors import UserError
+from nmt.runtime.hub import is_model
 
 if TYPE_CHECKING:
     from nmt.evaluation.test_sets import TestSet
@@ -43,6 +44,8 @@ def test_sets_from(options: Namespace, languages: "Languages") -> list["TestSet"
 
 def require_sources(model: Path, test_set: "TestSet") -> None:
     """A model can be scored only if there is text for it to translate."""
+    if not test_set.has_sources and not is_model(model):
+        raise UserError(f"there is no file {model}. Check the path.")
     if not test_set.has_sources:
         raise UserError(
             f"{model} is a folder or a model. To score a model, give the text to translate as --source FILE."

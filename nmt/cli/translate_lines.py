@@ -21,7 +21,7 @@ from nmt.runtime.hub import model_folder, public_name
 from nmt.runtime.lines import in_groups_of_text, read_lines, stream_lines
 from nmt.runtime.logging import is_main_process, log
 from nmt.runtime.pipes import is_pipe
-from nmt.translation.engine import CHARACTERS_AT_ONCE, Check, Engine, Options, Translation
+from nmt.translation.engine import CHARACTERS_AT_ONCE, Check, Engine, Options, RankedTranslation
 from nmt.translation.job import Job, process_count
 
 _MOST_FLAGGED = 100  # lines warned of one by one; a weak model on a large file would flood a notebook
@@ -131,7 +131,7 @@ class LineTranslator:
                 rows.append(as_json(self._pair(translation)))
         return "".join(f"{row}\n" for row in rows)
 
-    def _pair(self, translation: Translation) -> dict[str, Any]:
+    def _pair(self, translation: RankedTranslation) -> dict[str, Any]:
         info = self.engine.info
         texts = {info.source_lang: translation.source, translation.target_lang: translation.text.strip()}
         licenses = dict.fromkeys(filter(None, (info.parents | info.teachers | info.corpora).values()))
@@ -167,7 +167,7 @@ def _read_once(path: Path) -> Iterator[str]:
         yield from read_lines(path)
 
 
-def _record(number: int, translation: Translation, n_best: bool) -> dict[str, Any]:
+def _record(number: int, translation: RankedTranslation, n_best: bool) -> dict[str, Any]:
     record: dict[str, Any] = {
         "line": number,
         "source": translation.source,

@@ -15,7 +15,7 @@ from nmt.text.sentences import sentence_separator
 from nmt.translation.documents.formats import translate_document
 from nmt.translation.engine import Engine, Options
 from nmt.translation.parts import Line, by_sentence, parts_of
-from nmt.translation.translator import Translation
+from nmt.translation.translator import Translation, in_detail
 
 _ALIASES = {"zt": "zh-Hant"}  # LibreTranslate's earlier code
 
@@ -97,10 +97,7 @@ class Service:
         for search in self.engine.searches_for(options, alternatives):
             found = await self.batcher.search(parts_of(lines), search)
             results.append(await asyncio.to_thread(self.engine.finish, lines, found, search.n_best))
-        return [
-            Translation(best.text, best.others_in(widest, alternatives), best.warnings)
-            for best, widest in zip(results[0], results[-1], strict=True)
-        ]
+        return in_detail(results, alternatives)
 
 
 def _spaced(line: Line, sentences: list[Translation]) -> list[Translation]:

@@ -18,6 +18,7 @@ _ABBREVIATIONS = regex.compile(
     "डॉ|डा|प्रो|प्रा|श्री|पं|स्व|कु|मो|रु|नं|सं|वि|कि|मी|ग्रा|लि|ई|पू|पृ|क्र|उदा|"
     "ए|बी|सी|डी|एफ|जी|एच|जे|के|एल|एम|एन|ओ|क्यू|आर|एस|टी|यू|वी|डब्ल्यू|एक्स|वाई|जेड"
 )
+_SENTENCE_END = regex.compile(r"""(?r)\p{Sentence_Terminal}[\s\p{Pe}\p{Pf}"']*$""")
 _WITHOUT_SPACES = {"zh", "ja", "yue"}
 
 
@@ -40,6 +41,11 @@ def split_sentences(line: str, language: str, markup: frozenset[str] = frozenset
             cuts.append(cut)
     sentences = (line[start:end].strip() for start, end in pairwise([*cuts, len(line)]))
     return [sentence for sentence in sentences if sentence]
+
+
+def ends_sentence(text: str) -> bool:
+    """Whether the text ends as a sentence does, perhaps within quotes or brackets."""
+    return bool(_SENTENCE_END.search(text))
 
 
 def with_dandas(line: str) -> str:

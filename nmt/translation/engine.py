@@ -46,7 +46,7 @@ class Candidate:
 
 
 @dataclass(frozen=True)
-class Translation:
+class RankedTranslation:
     """All that the engine found for a line."""
 
     source: str  # normalized, and without its tag
@@ -64,10 +64,6 @@ class Translation:
         """The best candidate's score."""
         return self.candidates[0].score if self.candidates else None
 
-    def others_in(self, wider: "Translation", count: int) -> list[str]:
-        """Up to `count` other texts, from this search or a wider one for the same line."""
-        return [candidate.text for candidate in wider.candidates if candidate.text != self.text][:count]
-
 
 class Engine(ABC):
     """A model that is ready to translate. All text takes this one path; backends/ has a subclass for each library."""
@@ -80,7 +76,7 @@ class Engine(ABC):
 
     def translate(
         self, lines: Sequence[str], options: Options = Options(), check: Check = lambda: None
-    ) -> list[Translation]:
+    ) -> list[RankedTranslation]:
         """A translation for each line, in order."""
         prepared = self.prepare(lines, options)
         return self.finish(prepared, self.search(parts_of(prepared), options, check), options.n_best)
@@ -89,7 +85,7 @@ class Engine(ABC):
         """The first step of `translate`: from text to what the model reads."""
         return [prepare_line(line, options.tag, options.glossary, self.info, self.tokenizers) for line in lines]
 
-    def finish(self, lines: Sequence[Line], found: Found, n_best: int) -> list[Translation]:
+    def finish(self, lines: Sequence[Line], found: Found, n_best: int) -> list[RankedTranslation]:
         """The last step: from what the search found for each of the lines' parts to text."""
         if not all(found):
             raise UserError("the model's scores are not finite. Use an earlier checkpoint, or translate on a CPU.")
@@ -122,9 +118,9 @@ class Engine(ABC):
         fitting = [tag for tag, code in tags.items() if code in codes]
         return "" if "" in fitting else next(iter(fitting), None)
 
-    def _translation(self, line: Line, found: Iterator[list[Hypothesis]], count: int) -> Translation:
+    def _translation(self, line: Line, found: Iterator[list[Hypothesis]], count: int) -> RankedTranslation:
         if not line.source:
-            return Translation("", line.target_lang, [], [])
+            return RankedTranslation("", line.target_lang, [], [])
         drafts = assemble(line, found, self.tokenizers, sentence_separator(line.target_lang), count)
         limits = [self.length_limit(len(part)) for part in parts_of([line])]
         scores: dict[str, float] = {}
@@ -132,7 +128,7 @@ class Engine(ABC):
             scores.setdefault(draft.text, draft.total_score / max(1, len(limits)))
         warnings = line_warnings(line, drafts[0], limits, (self.info.source_lang, line.target_lang))
         candidates = [Candidate(text, score) for text, score in scores.items()]
-        return Translation(line.source, line.target_lang, candidates, warnings)
+        return RankedTranslation(line.source, line.target_lang, candidates, warnings)
 
 
 def like_lengths(lengths: list[int], budget: int) -> Iterator[list[int]]:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from nmt.runtime.errors import UserError, explaining_system_errors
 from nmt.text.glossary import Glossary
-from nmt.translation.engine import Engine, Options
+from nmt.translation.engine import Engine, Options, RankedTranslation
 from nmt.translation.loading import load_engine
 
 # A translation changes torch's threads and attention kernels while it lasts. Two at once could not put them back.
@@ -78,10 +78,7 @@ class Translator:
             options = replace(options, glossary=self._glossary(glossary, options.tag))
             searches = self._engine.searches_for(options, alternatives)
             found = [self._engine.translate(lines, search) for search in searches]
-        return [
-            Translation(best.text, best.others_in(widest, alternatives), best.warnings)
-            for best, widest in zip(found[0], found[-1], strict=True)
-        ]
+        return in_detail(found, alternatives)
 
     def _glossary(self, terms: Terms | None, tag: str) -> Glossary | None:
         if terms is None:
@@ -93,6 +90,15 @@ class Translator:
                 zip(_checked(terms), _checked(terms.values()), strict=True), "the glossary", self._engine
             )
         return read_glossary(Path(terms).expanduser(), self._engine, self._engine.info.target_of(tag))
+
+
+def in_detail(searches: list[list[RankedTranslation]], alternatives: int) -> list[Translation]:
+    """From the results of `Engine.searches_for`: the texts from the first, and the alternatives from the last."""
+    translations = []
+    for best, widest in zip(searches[0], searches[-1], strict=True):
+        others = [candidate.text for candidate in widest.candidates if candidate.text != best.text]
+        translations.append(Translation(best.text, others[:alternatives], best.warnings))
+    return translations
 
 
 def _checked(lines: Iterable[str]) -> list[str]:

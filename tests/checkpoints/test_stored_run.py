@@ -1,8 +1,10 @@
 """Every release must pass these with tests/stored/format-1 as it is. Never make that folder again."""
 
+import json
+
 import pytest
 import torch
-from runs import STORED_RUN, column, contents, steps
+from runs import STORED_RUN, column, contents, steps, write_parallel
 
 from nmt import Translator
 from nmt.model.transformer import Transformer
@@ -24,3 +26,12 @@ def test_a_format_1_run_resumes_with_its_optimiser_and_data_position(nmt, tmp_pa
     assert column(run, "train/tokens")[3:] == [429, 480, 450]
     assert column(run, "train/grad_norm")[3:] == pytest.approx([0.2107, 0.1132, 0.1807], rel=0.01)
     assert contents(STORED_RUN) == before
+
+
+@pytest.mark.parametrize("name", ["marian", "nllb"])
+def test_a_stored_import_scores_as_transformers_did(name, nmt, tmp_path):
+    folder = STORED_RUN.with_name("format-2-imported")
+    expected = json.loads((folder / "expected.json").read_bytes())
+    prefix = write_parallel(tmp_path / "pair", [expected["pair"]])
+    found = json.loads(nmt("score", folder / name, "--source", f"{prefix}.en", "--target", f"{prefix}.hi").out)
+    assert found["log_probability"] == pytest.approx(expected[name], abs=1e-3)

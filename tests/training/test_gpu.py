@@ -42,6 +42,16 @@ def test_the_fast_step_passes_its_check_and_gives_the_plain_updates(precision, m
     assert_same_updates(tmp_path / "run", tmp_path / "plain", 1e-4 if precision == "fp32" else 1e-2)
 
 
+def test_an_imported_models_layers_train_alike_in_both_steps_with_frozen_parts(train, tmp_path):
+    layers = "model.output_bias=true", "model.positions=fairseq", "model.activation=swish"
+    settings = *layers, "train.freeze=embedding,encoder", "train.precision=fp16"
+    train(*settings, "train.step=plain", name="plain")
+    messages, used = train(*settings)
+    assert used["cuda_graphs"] and "warning" not in messages
+    assert_same_updates(tmp_path / "run", tmp_path / "plain", 1e-2)
+    assert SavedModel.read(tmp_path / "run/model").weights["output_bias"].any()
+
+
 @pytest.mark.real_gpu("compiler")
 @pytest.mark.parametrize("precision", ["fp32", "fp16"])
 def test_compiled_layers_in_a_graph_give_the_plain_updates(precision, train, tmp_path):

@@ -4,18 +4,15 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-import regex
-
 from nmt.runtime.errors import UserError
 from nmt.runtime.files import COMPRESSED
 from nmt.runtime.logging import log
 from nmt.text.languages import base_code, language_name
 from nmt.text.normalize import normalize
-from nmt.text.sentences import sentence_separator, split_sentences, with_dandas
+from nmt.text.sentences import ends_sentence, sentence_separator, split_sentences, with_dandas
 
 _WIDEST_WRAP = 130  # characters
 _FULL = 0.7  # of the width; a shorter line ends its paragraph
-_SENTENCE_END = regex.compile(r"""(?r)\p{Sentence_Terminal}[\p{Pe}\p{Pf}"']*$""")
 
 
 def match_documents(source: Path, target: Path, languages: tuple[str, str]) -> list[tuple[Path, Path]]:
@@ -69,7 +66,7 @@ def paragraphs_in(text: str, language: str) -> list[str]:
     lengths = sorted(len(line) for line in lines if line)
     width = lengths[len(lengths) * 9 // 10] if lengths else 0
     full = [line for line in lines if line and len(line) >= _FULL * width]
-    if width > _WIDEST_WRAP or 2 * sum(bool(_SENTENCE_END.search(line)) for line in full) >= len(full):
+    if width > _WIDEST_WRAP or 2 * sum(ends_sentence(line) for line in full) >= len(full):
         return [line for line in lines if line]
     return [sentence_separator(language).join(group) for group in _unwrapped(lines, width) if group]
 

@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import regex
 
 from nmt.corpus.alignment.path import Link, best_path, find_band
 from nmt.corpus.embeddings import Embed
+from nmt.text.sentences import ends_sentence
 
 _LONGEST = 5  # sentences on one side of a link
 _SHAPES = [(sources, targets) for sources in range(1, 6) for targets in range(1, 6) if sources + targets <= 6]
@@ -26,7 +26,6 @@ _ENDING = 0.05  # if only one side ends as a sentence does
 
 _SLACK = 20  # characters added to each side, since a ratio says little about short ones
 _RIVALS, _USUAL_CROWDING = 500, 0.3
-_SENTENCE_END = regex.compile(r"""(?r)\p{Sentence_Terminal}[\s\p{Pe}\p{Pf}"']*$""")
 
 
 @dataclass(frozen=True)
@@ -46,7 +45,7 @@ class _Side:
         self.vectors = _sums(vectors * np.sqrt(lengths)[:, None])
         self.vectors /= np.linalg.norm(self.vectors, axis=2, keepdims=True).clip(min=1e-9)
         self.crowding = _sums(_crowding(vectors, others)) / np.arange(1, _LONGEST + 1)
-        self.ends_sentence = np.array([True, *(bool(_SENTENCE_END.search(sentence)) for sentence in sentences)])
+        self.ends_sentence = np.array([True, *(ends_sentence(sentence) for sentence in sentences)])
 
 
 def align(source: Sequence[str], target: Sequence[str], embed: Embed) -> list[ScoredLink]:
