@@ -11,6 +11,7 @@ tokenizer:
   vocab_size: 8000
   target_vocab_size: 8000
   coverage: 1.0
+  dropout: 0.1
 augment:
   placeholders: 0.2
   unpunctuated: 0.2
