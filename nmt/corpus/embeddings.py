@@ -32,8 +32,8 @@ class Embedder:
         """A vector of length 1 for each sentence."""
         size = _BATCH.get(self._model.device.type, _BATCH["cpu"])
         bar = len(sentences) >= _WORTH_A_BAR
-        vectors = self._model.encode(list(sentences), batch_size=size, normalize_embeddings=True, show_progress_bar=bar)
-        return vectors.astype(np.float32)
+        vectors = self._model.encode(list(sentences), batch_size=size, show_progress_bar=bar).astype(np.float32)
+        return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)  # in fp32, or a cosine could pass 1
 
     def warn_of_unknown(self, languages: Sequence[str]) -> None:
         """Warn of each language that LaBSE was not trained on. Nothing is known of other models."""
@@ -49,6 +49,8 @@ class Embedder:
         require_extra("align", "sentence_transformers")
         from sentence_transformers import SentenceTransformer
 
+        from nmt.runtime.devices import cpu_has_bf16
+
         try:
             model = SentenceTransformer(self.name, trust_remote_code=False)
         except Exception as error:  # the Hub's client, transformers and torch each have errors of their own
@@ -58,4 +60,6 @@ class Embedder:
             raise UserError(
                 f"cannot load {self.name} ({cause}). Check the name and the network, or give a folder."
             ) from error
-        return model.half() if model.device.type == "cuda" else model
+        if model.device.type == "cuda":
+            return model.half()
+        return model.bfloat16() if cpu_has_bf16() else model

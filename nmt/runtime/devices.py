@@ -23,6 +23,11 @@ def cpu_traits() -> frozenset[str]:
     return frozenset(path.read_text(errors="replace").split() if path.exists() else ())
 
 
+def cpu_has_bf16() -> bool:
+    """Whether the processor has instructions for bf16 products. On any other, torch emulates them, slowly."""
+    return "avx512_bf16" in cpu_traits()
+
+
 def map_on_cores(work: Callable[[T], R], items: Sequence[T]) -> list[R]:
     """Give each core its own items. For many small operations, that is much faster than sharing each operation."""
     threads = torch.get_num_threads()

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import torch
 
 from nmt.config import TrainSettings
-from nmt.runtime.devices import best_device, cpu_traits
+from nmt.runtime.devices import best_device, cpu_has_bf16
 from nmt.runtime.logging import log
 
 _DTYPES = {"fp32": torch.float32, "fp16": torch.float16, "bf16": torch.bfloat16}
@@ -33,7 +33,7 @@ def find_hardware(settings: TrainSettings) -> Hardware:
     """This process's GPU or the CPU, with the precision nearest to the one that is asked for."""
     device = torch.device("cpu") if os.environ.get("ACCELERATE_USE_CPU", "").lower() == "true" else best_device()
     if device.type == "cpu":
-        precision = cpu_precision(settings.precision, native_bf16="avx512_bf16" in cpu_traits())
+        precision = cpu_precision(settings.precision, native_bf16=cpu_has_bf16())
         return Hardware(device, f"CPU ({platform.machine()})", precision, modern=False, graphs=False)
     modern = torch.cuda.get_device_capability(device) >= (8, 0)  # is_bf16_supported() also counts slow emulation
     precision = gpu_precision(settings.precision, modern)

@@ -120,7 +120,7 @@ def test_bf16_is_used_only_where_it_is_native():
 @pytest.mark.parametrize("step", ["fast", "plain"])
 @pytest.mark.slow
 def test_bf16_on_a_cpu_follows_fp32(step, nmt, tiny, tmp_path, monkeypatch):
-    monkeypatch.setattr(hardware, "cpu_traits", lambda: {"avx512_bf16"})  # torch emulates it on any other processor
+    monkeypatch.setattr(hardware, "cpu_has_bf16", lambda: True)  # torch emulates it on any other processor
     nmt("train", *tiny(*METHODS))
     assert "bf16" in nmt("train", *tiny(*METHODS, "train.precision=bf16", f"train.step={step}", name="half")).err
     for name, tolerance in ("train/loss", 0.01), ("train/grad_norm", 0.05):
