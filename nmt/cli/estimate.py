@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 
 from nmt.cli.options import add_config, config_from
 from nmt.runs.outputs import output_to
-from nmt.runtime.logging import is_main_process
+from nmt.runtime.launcher import is_main_process
 
 
 def add_arguments(parser: ArgumentParser) -> None:

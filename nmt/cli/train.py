@@ -7,7 +7,7 @@ from argparse import ArgumentParser, Namespace, RawDescriptionHelpFormatter
 from nmt.cli.options import add_config, config_from
 from nmt.cli.output import print_scores
 from nmt.config.reference import settings_help
-from nmt.runtime.logging import is_main_process
+from nmt.runtime.launcher import is_launched, is_main_process
 from nmt.runtime.signals import handling
 
 
@@ -22,7 +22,7 @@ def run(options: Namespace) -> None:
     """Run the command."""
     config = config_from(options)
 
-    from nmt.runtime.process import is_launched, tune_process
+    from nmt.runtime.process import tune_process
     from nmt.training.interrupts import command_started
     from nmt.training.run import train_since
 
@@ -31,10 +31,11 @@ def run(options: Namespace) -> None:
     # Training outlives its terminal. A launcher does not, so its processes take the signal, and save and stop.
     with handling([] if is_launched() else [signal.SIGHUP], signal.SIG_IGN):
         final = train_since(config, command_started())
-    if at_terminal and not sys.stdout.isatty():  # it has closed; the scores are in summary.json
+    terminal_closed = at_terminal and not sys.stdout.isatty()  # the scores are in summary.json too
+    if terminal_closed or not is_main_process():
         return
     for split in ("dev", "test"):
-        if final.get(split) and is_main_process():
+        if final.get(split):
             print_scores(final[split], f"{split} ")
-    for name, scores in final.get("test_sets", {}).items() if is_main_process() else ():
+    for name, scores in final.get("test_sets", {}).items():
         print_scores(scores, f"test set {name}: ")

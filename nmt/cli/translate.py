@@ -1,7 +1,6 @@
 """Translate text, in which line n out answers line n in; or subtitles, a gettext catalog or a web page."""
 
 import math
-import os
 import sys
 import time
 from argparse import ArgumentParser, Namespace
@@ -27,6 +26,7 @@ from nmt.config import parse_duration
 from nmt.runs.outputs import is_stream, output_to, require_other_file, require_replaceable
 from nmt.runtime.errors import UserError
 from nmt.runtime.files import File
+from nmt.runtime.launcher import how_to_use_all, process_count
 from nmt.runtime.lines import in_groups_of_text, read_document
 from nmt.runtime.logging import log
 from nmt.text.marks import MARK
@@ -103,17 +103,14 @@ def _check_options(options: Namespace, kind: str, file_to_file: bool) -> None:
         raise UserError(
             f"--pairs writes JSON lines, which training knows by their name. End {options.output} in .jsonl."
         )
-    if (options.max_time or int(os.environ.get("WORLD_SIZE", 1)) > 1) and not file_to_file:
+    if (options.max_time or process_count() > 1) and not file_to_file:
         raise UserError("--max-time and several processes need plain text, from -i FILE to -o FILE. Give both files.")
 
 
 def _mention_other_gpus() -> None:
     torch = sys.modules.get("torch")
-    if torch and "WORLD_SIZE" not in os.environ and (gpus := torch.cuda.device_count()) > 1:
-        log.info(
-            f"This uses 1 of {gpus} GPUs. To use all, write "
-            f"'accelerate launch --multi_gpu --num_processes {gpus} -m nmt' in place of 'nmt'."
-        )
+    if torch and process_count() == 1 and (gpus := torch.cuda.device_count()) > 1:
+        log.info(f"This uses 1 of {gpus} GPUs. {how_to_use_all(gpus)}")
 
 
 def _translated_document(source: Path | None, kind: str, engine: "Engine", decoding: "Options", flags: "Flags") -> str:

@@ -18,11 +18,12 @@ from nmt.corpus.provenance import synthetic_pair
 from nmt.runs.outputs import output_to
 from nmt.runtime.files import COMPRESSED
 from nmt.runtime.hub import model_folder, public_name
+from nmt.runtime.launcher import is_main_process, process_count
 from nmt.runtime.lines import in_groups_of_text, read_lines, stream_lines
-from nmt.runtime.logging import is_main_process, log
+from nmt.runtime.logging import log
 from nmt.runtime.pipes import is_pipe
 from nmt.translation.engine import CHARACTERS_AT_ONCE, Check, Engine, Options, RankedTranslation
-from nmt.translation.job import Job, process_count
+from nmt.translation.job import Job
 
 _MOST_FLAGGED = 100  # lines warned of one by one; a weak model on a large file would flood a notebook
 

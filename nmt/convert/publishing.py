@@ -1,6 +1,5 @@
 """Making a model to share, from a run: by averaging its checkpoints, or by export."""
 
-import os
 from dataclasses import replace
 from pathlib import Path
 
@@ -17,12 +16,12 @@ from nmt.runs.outputs import unused_folder
 from nmt.runs.recipes import load_config
 from nmt.runtime.devices import best_device
 from nmt.runtime.errors import UserError, explaining_system_errors, require_extra
+from nmt.runtime.files import FileName
 from nmt.runtime.logging import log
 from nmt.runtime.storage import new_folder, writing
 from nmt.translation.backends.transformer import TransformerEngine
 from nmt.translation.loading import read_model
 
-FileName = str | os.PathLike[str]
 FORMATS = ("ctranslate2", "transformers")
 
 

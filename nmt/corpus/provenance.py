@@ -13,9 +13,9 @@ _MARKER = f'"{_TEACHER}":'.encode()
 _LONGEST = 8 * MAX_LINE  # bytes of a record
 
 
-def synthetic_pair(texts: dict[str, str], teacher: str, licence: str | None) -> dict[str, Any]:
+def synthetic_pair(texts: dict[str, str], teacher: str, terms: str | None) -> dict[str, Any]:
     """A record of a corpus. `texts` are by their languages, so that it reads rightly in either direction."""
-    return {**texts, _TEACHER: teacher, "licence": licence}
+    return {**texts, _TEACHER: teacher, "licence": terms}
 
 
 def is_synthetic(corpus: CorpusSpec) -> bool:

@@ -78,10 +78,8 @@ def _key(text: object, config: Config, given: Given) -> str:
         del data["test_size"]
     tokenizer = {key: value for key, value in asdict(config.tokenizer).items() if key not in _NOT_SHAPING}
     shaping: tuple[object, ...] = (1, text, data, tokenizer)
-    if (
-        any(written := [is_synthetic(corpus) for corpus in corpus_specs(config.data.train)])
-        and config.data.cleaning > 1
-    ):
+    written = [is_synthetic(corpus) for corpus in corpus_specs(config.data.train)]
+    if any(written) and config.data.cleaning > 1:
         shaping += (written,)
     if len(corpus_specs(config.data.test)) > 1:  # a folder from before they were scored apart lacks their sizes
         shaping += ("test sets",)

@@ -16,6 +16,7 @@ from typing import IO, Any
 from nmt.runtime.errors import UserError
 from nmt.runtime.pipes import rereadable
 
+FileName = str | os.PathLike[str]  # as a caller may give it
 COMPRESSED: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 MAX_UNPACKED_BYTES = 50 * 10**9
 MAX_EXPANSION = 200  # text packs to a third or, at best, a twentieth of its size

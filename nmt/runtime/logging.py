@@ -1,10 +1,11 @@
 """Progress messages, which go to standard error through the `nmt` logger."""
 
 import logging
-import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+
+from nmt.runtime.launcher import is_main_process
 
 log = logging.getLogger("nmt")
 
@@ -34,8 +35,3 @@ def showing_messages() -> Iterator[None]:
         log.removeHandler(handler)
         log.setLevel(level)
         log.propagate = propagate
-
-
-def is_main_process() -> bool:
-    """Whether this is the process that prints results: rank 0 under a launcher, or the only one."""
-    return os.environ.get("RANK", "0") == "0"

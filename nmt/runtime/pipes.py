@@ -1,6 +1,5 @@
 """Letting a pipe stand for a file. A pipe can be read only once, so its bytes are kept in a temporary file."""
 
-import os
 import stat
 import tempfile
 import threading
@@ -11,6 +10,7 @@ from pathlib import Path
 from typing import IO
 
 from nmt.runtime.errors import UserError
+from nmt.runtime.launcher import process_count
 
 MAX_PIPE_BYTES = 50 * 10**9
 _COPIES: ContextVar[dict[Path, IO[bytes]] | None] = ContextVar("copies of pipes", default=None)
@@ -48,7 +48,7 @@ def rereadable(*paths: Path) -> list[Path]:
     threads = []
     for path in paths:
         if path not in copies and is_pipe(path):
-            if int(os.environ.get("WORLD_SIZE", 1)) > 1:
+            if process_count() > 1:
                 raise UserError(f"{path} is a pipe, which several processes cannot all read. Save it as a file.")
             copies[path] = tempfile.NamedTemporaryFile(prefix="nmt-pipe-")  # noqa: SIM115, `keeping_pipes` closes it
             threads.append(threading.Thread(target=_drain, args=(path, copies[path], errors), daemon=True))

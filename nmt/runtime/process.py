@@ -1,12 +1,13 @@
 """Settings that belong to the whole process. The command line tunes them for good; a library call puts them back."""
 
 import ctypes
-import os
 import platform
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 import torch
+
+from nmt.runtime.launcher import is_launched, share_of_cores
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8  # options of glibc's malloc
 
@@ -28,17 +29,11 @@ def release_free_memory() -> None:
         ctypes.CDLL(None).malloc_trim(0)
 
 
-def is_launched() -> bool:
-    """Whether `accelerate launch` or torchrun started this process."""
-    return bool({"ACCELERATE_MIXED_PRECISION", "TORCHELASTIC_RUN_ID", "LOCAL_WORLD_SIZE"} & set(os.environ))
-
-
 def use_threads(threads: int | None) -> None:
     """Compute on this many threads. With None, a launcher's processes share out the cores."""
     if threads is None and is_launched() and torch.get_num_threads() == 1:
         # A launcher asks for one thread a process, however many cores that leaves idle.
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-        threads = max(1, cores // int(os.environ.get("LOCAL_WORLD_SIZE", 1)))
+        threads = share_of_cores()
     if threads:
         torch.set_num_threads(threads)
 

@@ -4,6 +4,7 @@ import torch
 
 from nmt.config import Config
 from nmt.data.prepare import Prepared
+from nmt.runtime.launcher import how_to_use_all
 from nmt.runtime.logging import log
 from nmt.training.trainer import Trainer
 from nmt.training.updater import Updater
@@ -31,10 +32,7 @@ def announce(config: Config, data: Prepared, trainer: Trainer) -> None:
         f"{trainer.loader.updates_an_epoch:,} updates an epoch"
     )
     if hardware.device.type == "cuda" and distributed.world_size == 1 and (gpus := torch.cuda.device_count()) > 1:
-        log.warning(
-            f"this run uses 1 of {gpus} GPUs. To use all, write "
-            f"'accelerate launch --multi_gpu --num_processes {gpus} -m nmt' in place of 'nmt'."
-        )
+        log.warning(f"this run uses 1 of {gpus} GPUs. {how_to_use_all(gpus)}")
     if config.schedule.budget and config.schedule.end and not trainer.step:
         log.info(f"The cool-down ends at schedule.end={config.schedule.end}, which schedule.budget does not move")
     if trainer.step:

@@ -38,9 +38,8 @@ def keep_parent(config: Config, parent: SavedModel, validator: Validator, distri
     def write() -> None:
         folder = parent_path(Path(config.run.dir))
         with writing(folder), new_model_folder(folder) as aside:
-            replace(parent, info=replace(parent.info, steps=(0,))).write(
-                aside, parse_size(config.checkpoint.shard_size)
-            )
+            at_step_zero = replace(parent, info=replace(parent.info, steps=(0,)))
+            at_step_zero.write(aside, parse_size(config.checkpoint.shard_size))
 
     distributed.on_main(write)
 

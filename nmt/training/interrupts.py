@@ -13,8 +13,8 @@ import psutil
 
 from nmt.config import parse_duration
 from nmt.runtime.errors import UserError, explaining_system_errors
+from nmt.runtime.launcher import is_launched
 from nmt.runtime.pipes import keeping_pipes
-from nmt.runtime.process import is_launched
 from nmt.runtime.signals import handling
 
 TIME_LIMIT, SIGNAL = "run.max_time", "signal"

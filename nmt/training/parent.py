@@ -9,7 +9,8 @@ from nmt.convert.from_transformers import import_model
 from nmt.model.transformer import Transformer
 from nmt.runtime.errors import UserError
 from nmt.runtime.hub import model_folder
-from nmt.runtime.logging import is_main_process, log
+from nmt.runtime.launcher import is_main_process
+from nmt.runtime.logging import log
 from nmt.text.languages import base_code
 from nmt.text.tokenizer import Tokenizer, Tokenizers
 from nmt.translation.loading import read_model

@@ -19,14 +19,13 @@ from nmt.evaluation.scores import count_matches
 from nmt.evaluation.significance import Interval, intervals
 from nmt.evaluation.test_sets import TestSet
 from nmt.runtime.errors import UserError, explaining_system_errors
+from nmt.runtime.files import FileName
 from nmt.runtime.hub import is_model, model_folder
 from nmt.runtime.lines import in_groups_of_text
 from nmt.runtime.pipes import keeping_pipes
 from nmt.translation.backends.prompts import Languages
 from nmt.translation.engine import CHARACTERS_AT_ONCE, Engine, Options
 from nmt.translation.translator import Translator
-
-FileName = str | os.PathLike[str]
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,6 @@
 
 import glob
 import hashlib
-import os
 import shutil
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -14,15 +13,11 @@ from filelock import FileLock, Timeout
 
 from nmt.corpus.corpus import digest_files
 from nmt.runtime.errors import UserError
+from nmt.runtime.launcher import process_count, process_rank
 from nmt.runtime.logging import log
 from nmt.runtime.storage import new_file, remove_folder, remove_leftovers, writing
 
 _LONGEST_WAIT = timedelta(days=7)  # for the slowest process; a dead one ends the wait at once
-
-
-def process_count() -> int:
-    """How many processes a launcher has started for this command."""
-    return int(os.environ.get("WORLD_SIZE", 1))
 
 
 class Job:
@@ -31,7 +26,7 @@ class Job:
     def __init__(self, output: Path, description: object) -> None:
         """`description` covers all that shapes the output, so that two different jobs never share a part."""
         self.output = output
-        self.rank = int(os.environ.get("RANK", 0))
+        self.rank = process_rank()
         self._name = hashlib.sha256(repr(description).encode()).hexdigest()[:12]
         self.folder = output.with_name(f"{output.name}.unfinished-{self._name}")
         self._receipt = output.with_name(f".{output.name}.finished")

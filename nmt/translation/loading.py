@@ -9,6 +9,7 @@ from nmt.checkpoints.foreign import library_of
 from nmt.checkpoints.retention import despite_pruning
 from nmt.runs.weights import choose_model
 from nmt.runtime.errors import UserError
+from nmt.runtime.files import FileName
 from nmt.runtime.hub import model_folder
 from nmt.text.languages import base_code
 from nmt.translation.backends.prompts import Languages
@@ -17,10 +18,8 @@ from nmt.translation.engine import Engine
 if TYPE_CHECKING:
     from nmt.checkpoints.folder import SavedModel
 
-ModelName = str | os.PathLike[str]
 
-
-def read_model(name: ModelName) -> "SavedModel":
+def read_model(name: FileName) -> "SavedModel":
     """The model that a model folder, a checkpoint or a run's folder stands for, even while that run is training."""
     from nmt.checkpoints.folder import SavedModel
 
@@ -32,7 +31,7 @@ def read_model(name: ModelName) -> "SavedModel":
 
 
 def load_engine(
-    *names: ModelName, languages: Languages = (None, None), device: str | None = None, own_process: bool = False
+    *names: FileName, languages: Languages = (None, None), device: str | None = None, own_process: bool = False
 ) -> Engine:
     """Open a model, by default on the best device. Several of ours make an ensemble, with the first one's settings.
 
@@ -57,7 +56,7 @@ def load_engine(
 
 
 def _open_with_torch(
-    names: Sequence[ModelName], folders: list[Path], languages: Languages, device: str | None, own_process: bool
+    names: Sequence[FileName], folders: list[Path], languages: Languages, device: str | None, own_process: bool
 ) -> Engine:
     from nmt.runtime.devices import choose_device
     from nmt.runtime.process import tune_process, use_threads

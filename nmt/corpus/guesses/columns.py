@@ -98,7 +98,9 @@ def _meaning(label: str, data: DataSettings) -> str | None:
     words = words_of(label)
     if not 0 < len(words) <= 6 or label.endswith(("?", "!", ".", "।")):
         return None
-    return " ".join(sorted(_languages(label, data))) or (" ".join(words) + label[-1]) * (set(words) <= _GENERIC)
+    if languages := _languages(label, data):
+        return " ".join(sorted(languages))
+    return " ".join(words) + label[-1] if set(words) <= _GENERIC else None
 
 
 def _languages(label: str, data: DataSettings) -> set[str]:

@@ -198,10 +198,9 @@ def _not_found(name: str, data: DataSettings, role: str) -> UserError:
         fault = f"the folder {name} has no {role}.{data.source_lang} and {role}.{data.target_lang}"
     else:
         fault = f"there is no file {name} or {name}.{missing}"
+    on_lists = " List several corpora as [first,second]." if "," in name else ""
     return UserError(
         f"data.{role}: {fault}. Give the prefix that two line-aligned files share, such as corpus/{role} for "
         f"corpus/{role}.{data.source_lang} and corpus/{role}.{data.target_lang} (data.source_lang and "
-        f"data.target_lang); or a table: {_FORMATS}; or {TWO_FILES}"
-        + " List several corpora as [first,second]."
-        * ("," in name)
+        f"data.target_lang); or a table: {_FORMATS}; or {TWO_FILES}{on_lists}"
     )

@@ -10,11 +10,8 @@ from nmt.corpus.readers.xml_stream import XmlStream
 from nmt.runtime.files import File
 
 _UNITS = ("trans-unit", "segment")  # 1.2's and 2.0's
-_MARKUP = {
-    "bpt",
-    "ept",
-    "it",
-}  # formatting codes; a <ph> is kept, since it holds what stands in the sentence, as {name}
+# Formatting codes. A <ph> is kept, since it holds what stands in the sentence, as {name} does.
+_MARKUP = {"bpt", "ept", "it"}
 _NOT_TRANSLATED = ("new", "needs-translation")
 
 

@@ -8,6 +8,7 @@ from typing import Any
 from nmt.checkpoints.foreign import exported_info
 from nmt.decoding.hypothesis import Hypothesis
 from nmt.runtime.errors import UserError, require_extra
+from nmt.runtime.launcher import share_of_cores
 from nmt.text.tokenizer import ImportedTokenizer, Tokenizer, Tokenizers
 from nmt.translation.engine import Check, Engine, Found, Options, like_lengths
 
@@ -98,14 +99,9 @@ def _load(name: str, folder: Path, device: str | None) -> Any:
         raise UserError(f"there is no device {device}. This machine has a cpu and {gpus} cuda devices.")
     placement: dict[str, Any] = {"device_index": int(index or os.environ.get("LOCAL_RANK", "0"))}
     if kind == "cpu":
-        placement = {"inter_threads": min(_cores(), _MOST_WORKERS), "intra_threads": max(1, _cores() // _MOST_WORKERS)}
+        cores = share_of_cores()
+        placement = {"inter_threads": min(cores, _MOST_WORKERS), "intra_threads": max(1, cores // _MOST_WORKERS)}
     try:
         return ctranslate2.Translator(str(folder), device=kind, **placement)
     except (RuntimeError, ValueError) as error:
         raise UserError(f"CTranslate2 cannot load {name} ({error}). Export the model again.") from error
-
-
-def _cores() -> int:
-    """This process's share of the cores."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return max(1, cores // int(os.environ.get("LOCAL_WORLD_SIZE", 1)))
