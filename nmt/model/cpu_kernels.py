@@ -7,11 +7,13 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from nmt.model.attention import ScaledDotProductAttention
-from nmt.runtime.arithmetic import ceil_div
+from nmt.runtime.arithmetic import ceil_div, round_up
 from nmt.runtime.compat import has_onednn_linear, onednn_linear
 from nmt.runtime.devices import cpu_traits
 
 USES_ONEDNN = has_onednn_linear() and {"AuthenticAMD", "avx512f"} <= cpu_traits()
+USES_AMX = "amx_bf16" in cpu_traits()
+_BLOCK = 64  # rows
 _VECTOR = 16  # softmax is seven times slower on a row that does not fill one vector register
 _SMALL_PRODUCT = 4_000_000  # multiplications; below this, oneDNN's set-up costs more than it saves
 
@@ -44,6 +46,10 @@ def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
 
     torch gives fp32 products to MKL, which leaves AVX-512 unused on AMD's processors. There, oneDNN is twice as fast.
     """
+    if extra := rows_to_fill_block(x):
+        rows = x.flatten(0, -2)
+        filled = torch.cat([rows, rows.new_zeros(extra, rows.shape[1])])
+        return F.linear(filled, weight, bias)[: len(rows)].unflatten(0, x.shape[:-1])
     if (
         torch.compiler.is_compiling()
         or not (USES_ONEDNN and x.is_cpu and x.dtype == torch.float32 and torch.backends.mkldnn.enabled)
@@ -51,6 +57,17 @@ def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     ):
         return F.linear(x, weight, bias)
     return _OneDnnLinear.apply(x, weight, bias) if torch.is_grad_enabled() else onednn_linear(x, weight, bias)
+
+
+def rows_to_fill_block(x: Tensor) -> int:
+    """How many rows of zeros to put below `x` before a product. It is 0, except in bf16 on Intel's AMX.
+
+    There, oneDNN compiles a kernel for each new number of rows. Rounded up to whole blocks, the numbers repeat.
+    """
+    if not (USES_AMX and x.is_cpu and x.dtype == torch.bfloat16) or torch.compiler.is_compiling():
+        return 0
+    rows = x.shape[:-1].numel()
+    return round_up(rows, _BLOCK) - rows
 
 
 class _OneDnnLinear(torch.autograd.Function):

@@ -10,7 +10,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from nmt.model.cpu_kernels import linear
+from nmt.model.cpu_kernels import linear, rows_to_fill_block
 from nmt.runtime.arithmetic import ceil_div, round_up
 
 _CHUNK_LOGITS = {"cpu": 2**23, "cuda": 2**26}
@@ -47,6 +47,11 @@ def smoothed_loss(
         half = torch.get_autocast_dtype(device)
         with torch.autocast(device, enabled=False):
             return smoothed_loss(states.to(half), weight.to(half), labels, real, smoothing, chunk, rdrop)
+    if extra := rows_to_fill_block(states):  # once here, which is cheaper than in each product
+        states = F.pad(states, (0, 0, 0, extra))
+        labels = F.pad(labels, (0, extra))
+        real = F.pad(real, (0, extra))
+    chunk += rows_to_fill_block(states[:chunk])
     sums = _ChunkedLoss.apply(states, weight, labels, real, smoothing, rdrop, chunk, torch.is_grad_enabled())
     return LossSums(*sums)
 

@@ -6,6 +6,7 @@ from models import random_model
 from nmt.data.batch import Sequences
 from nmt.model import cpu_kernels
 from nmt.model.cpu_kernels import attention, dropout, linear, use_cpu_kernels
+from nmt.model.loss import smoothed_loss
 from nmt.runtime.compat import has_onednn_linear
 
 
@@ -17,6 +18,46 @@ def test_the_cpus_fast_linear_layer_equals_torchs(inputs, outputs, monkeypatch):
     upstream = torch.randn(8, 40, outputs)
     results = [(y := function(*tensors), *torch.autograd.grad(y, tensors, upstream)) for function in (linear, F.linear)]
     torch.testing.assert_close(*results, atol=2e-4, rtol=1e-4)
+
+
+def bf16(*shape):
+    return torch.randn(shape, dtype=torch.bfloat16, requires_grad=True)
+
+
+@pytest.mark.parametrize("rows", [(1,), (64,), (5, 13), (3, 43)])
+def test_a_product_in_whole_blocks_equals_torchs(rows, monkeypatch):
+    monkeypatch.setattr(cpu_kernels, "USES_AMX", True)
+    torch.manual_seed(0)
+    tensors, upstream = [bf16(*rows, 16), bf16(24, 16), bf16(24)], bf16(*rows, 24)
+    results = [(y := function(*tensors), *torch.autograd.grad(y, tensors, upstream)) for function in (linear, F.linear)]
+    torch.testing.assert_close(*results, atol=0.02, rtol=0.02)
+
+
+@pytest.mark.parametrize("rdrop", [0.0, 1.0])
+@pytest.mark.parametrize("chunk", [None, 24])
+def test_whole_blocks_do_not_change_the_loss(chunk, rdrop, monkeypatch):
+    torch.manual_seed(0)
+    tensors, labels, real = [bf16(150, 8), bf16(30, 8)], torch.randint(30, (150,)), torch.arange(150) < 140
+    results = []
+    for uses_amx in (True, False):
+        monkeypatch.setattr(cpu_kernels, "USES_AMX", uses_amx)
+        sums = smoothed_loss(*tensors, labels, real, 0.1, chunk, rdrop)
+        results.append((torch.stack(sums), *torch.autograd.grad(sums.loss, tensors)))
+    for own, plain in zip(*results, strict=True):
+        assert (own - plain).norm() < 0.01 * plain.norm()
+
+
+def test_batches_of_like_size_give_amx_the_same_products(monkeypatch):
+    monkeypatch.setattr(cpu_kernels, "USES_AMX", True)
+
+    def products(tokens):
+        with torch.profiler.profile(record_shapes=True) as profile:
+            states = linear(bf16(tokens, 16), bf16(64, 16), bf16(64))
+            labels = torch.zeros(tokens, dtype=torch.long)
+            smoothed_loss(states, bf16(32, 64), labels, labels == 0, 0.1).loss.backward()
+        return [event.input_shapes for event in profile.events() if event.name in ("aten::mm", "aten::addmm")]
+
+    assert products(70) == products(100) != products(130)
 
 
 @pytest.mark.parametrize("keys", [1, 15, 16, 40])
