@@ -30,7 +30,7 @@ schedule:
   kind: linear
   warmup: 250
   peak: 0.005
-  end: 6000
+  end: 8500
 validate:
   every: 1000
   sample: 500
