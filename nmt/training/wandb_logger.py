@@ -4,7 +4,7 @@ import netrc
 import os
 import uuid
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import astuple, fields
 from pathlib import Path
 from typing import Any
@@ -42,6 +42,7 @@ class WandbLogger:
             with self._guard():
                 self._start(config, mode, run_id)
                 break
+            self._undo.close()
 
     def write(self, step: int, row: Mapping[str, float | None], examples: list[Sentence]) -> None:
         """Log a row of metrics, and a table of the example translations if there are any."""
@@ -96,6 +97,7 @@ class WandbLogger:
         if not sweep_trial():
             # Offline starts cannot resume each other. With one id, each would overwrite the last when they are synced.
             options |= {"resume": "allow"} if mode == "online" else {"id": f"{run_id}-{uuid.uuid4().hex[:6]}"}
+        self._undo.callback(_finish_failed_run)
         self.accelerator.trackers.clear()
         self.accelerator.init_trackers(
             config.log.project, config.flat(), {"wandb": {**options, "settings": wandb.Settings(**known)}}
@@ -130,6 +132,14 @@ def wandb_modes(setting: str) -> list[str]:
     if setting == "offline" or asked in ("offline", "dryrun") or not _has_key():
         return ["offline"]
     return ["online", "offline"]
+
+
+def _finish_failed_run() -> None:
+    """Finish a run that a failure left open. Otherwise this process's next `wandb.init` would return it."""
+    import wandb
+
+    with suppress(Exception):  # the failure has had its warning
+        wandb.finish()
 
 
 def _has_key() -> bool:

@@ -114,11 +114,40 @@ def test_wandbs_agent_runs_each_trial_of_the_sweep_in_its_own_folder(tiny, tmp_p
         assert sweep["metric"]["name"] in as_dict(item for record in records for item in record.summary.update)
 
 
-@pytest.mark.parametrize("place", ["wandb.init", "accelerate.Accelerator.log"])
-def test_a_wandb_failure_never_stops_training(place, nmt, tiny, tmp_path, monkeypatch):
-    monkeypatch.setattr(place, lambda *_, **__: 1 / 0)
-    outcome = nmt("train", *tiny("log.wandb=offline"))
+@pytest.mark.parametrize(
+    "place",
+    [
+        "wandb.init",
+        "accelerate.tracking.WandBTracker.store_init_configuration",
+        "accelerate.Accelerator.log",
+        "wandb.sdk.wandb_run.Run.log_artifact",
+    ],
+)
+def test_a_wandb_failure_neither_stops_training_nor_spoils_the_next_runs_log(place, nmt, tiny, tmp_path, monkeypatch):
+    with monkeypatch.context() as broken:
+        broken.setattr(place, lambda *_, **__: 1 / 0)
+        outcome = nmt("train", *tiny("log.wandb=offline", "log.artifact=true"))
     assert outcome.err.count("W&B failed") == 1 and len(column(tmp_path / "run", "step")) == 12
+
+    nmt("train", *tiny("log.wandb=offline", name="next"))
+    (file,) = tmp_path.glob("next/wandb/offline-run-*/*.wandb")
+    assert [row["train/step"] for row in wandb_rows(file)] == list(range(1, 13))
+
+
+def test_a_start_that_fails_halfway_is_finished_before_the_next_mode_is_tried(nmt, tiny, tmp_path, monkeypatch):
+    from accelerate.tracking import WandBTracker
+
+    store = WandBTracker.store_init_configuration
+
+    def fail_once(*_):
+        monkeypatch.setattr(WandBTracker, "store_init_configuration", store)
+        raise ConnectionError
+
+    monkeypatch.setattr(WandBTracker, "store_init_configuration", fail_once)
+    monkeypatch.setattr("nmt.training.wandb_logger.wandb_modes", lambda _: ["offline", "offline"])
+    assert nmt("train", *tiny("log.wandb=offline")).err.count("W&B failed") == 1
+    files = tmp_path.glob("run/wandb/offline-run-*/*.wandb")
+    assert sorted(len(wandb_rows(file)) for file in files) == [0, 12]
 
 
 @pytest.mark.slow
