@@ -4,7 +4,7 @@ BIN := .venv/bin
 INSTALL := install -q --no-compile
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo lint check test test-older
+.PHONY: demo lint check test test-release test-older
 
 demo: .venv/.installed
 	$(BIN)/nmt train demo
@@ -16,10 +16,13 @@ lint: .venv/.installed-dev
 	$(BIN)/mypy
 
 check: lint
-	$(BIN)/pytest -q -n 2 --dist worksteal -m "not slow"
+	$(BIN)/pytest -q -n 2 --dist worksteal -m "not slow and not release"
 
 test: lint
-	$(BIN)/pytest -q -n 2 --dist worksteal
+	$(BIN)/pytest -q -n 2 --dist worksteal -m "not release"
+
+test-release: .venv/.installed-dev
+	$(BIN)/pytest -q -n 2 --dist worksteal -m release
 
 test-older: .venv-older/.installed
 	.venv-older/bin/pytest -q -n 2 --dist worksteal

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from nmt.translation.evaluating import Evaluation, evaluate
     from nmt.translation.translator import Translation, Translator
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "Evaluation",
     "Translation",
