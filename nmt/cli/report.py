@@ -25,7 +25,7 @@ def run(options: Namespace) -> None:
 
     from nmt.reporting.curves import save_images
     from nmt.reporting.page import render
-    from nmt.runs.reader import read_runs
+    from nmt.runs.analysis import read_runs
 
     runs = read_runs(options.runs)
     page = render(runs)

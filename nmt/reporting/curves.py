@@ -11,7 +11,7 @@ import matplotlib
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
-from nmt.runs.reader import Run
+from nmt.runs.analysis import Run
 from nmt.runtime.errors import UserError
 
 # Okabe and Ito's, which stay apart for color-blind readers.

@@ -10,7 +10,7 @@ from nmt.corpus.report import FILTERS
 from nmt.evaluation.tables import METRIC_NAMES
 from nmt.reporting.curves import COLORS, as_svg
 from nmt.reporting.sentences import analyze, progress
-from nmt.runs.reader import Run, unlike_scores
+from nmt.runs.analysis import Run, unlike_scores
 
 
 def render(runs: list[Run]) -> str:

@@ -10,8 +10,8 @@ from nmt.checkpoints.folder import SavedModel
 from nmt.checkpoints.info import Scores
 from nmt.checkpoints.retention import find_model
 from nmt.evaluation.scores import metrics, sample, score
+from nmt.runs.analysis import Run
 from nmt.runs.logs import Sentence
-from nmt.runs.reader import Run
 from nmt.runtime.errors import UserError
 from nmt.runtime.logging import log
 from nmt.translation.backends.transformer import TransformerEngine

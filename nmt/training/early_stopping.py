@@ -4,7 +4,7 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from nmt.config import ValidateSettings
-from nmt.runs.overfitting import Losses, overfitting_since
+from nmt.runs.analysis import Losses, overfitting_since
 from nmt.runtime.logging import log
 from nmt.training.validation import DevResult
 

@@ -8,8 +8,8 @@ from sacrebleu.metrics import CHRF
 
 from nmt.corpus.demo import demo_corpus
 from nmt.reporting.curves import CHARTS, draw
+from nmt.runs.analysis import read_runs
 from nmt.runs.logs import read_metrics, read_translations
-from nmt.runs.reader import read_runs
 
 pytestmark = pytest.mark.slow
 

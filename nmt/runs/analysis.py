@@ -1,15 +1,34 @@
-"""What the report reads from a run's folder. The run may be in progress, so any file but its record may be absent."""
+"""What a run's folder says of it. The run may be in progress, so any file but its record may be absent."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from nmt.corpus.report import REPORT_FILE, Report, read_report
 from nmt.runs.folder import RUN_FILE, SUMMARY_FILE, stored_record
 from nmt.runs.logs import SAMPLES_FILE, Translations, read_metrics, read_rows, read_translations
-from nmt.runs.overfitting import Losses, overfitting_since
 from nmt.runtime.errors import UserError
 from nmt.runtime.storage import read_json
+
+_NOISE = 0.01  # a dev loss that has leveled off wanders by about this much
+
+
+class Losses(NamedTuple):
+    """The two losses at one validation."""
+
+    step: int
+    dev: float
+    train: float
+
+
+def overfitting_since(validations: Sequence[Losses]) -> int | None:
+    """The update with the lowest dev loss, if two or more were worse since, while the training loss fell."""
+    lowest = min(validations, key=lambda validation: validation.dev, default=None)
+    if lowest is None or lowest in validations[-2:]:
+        return None
+    last = validations[-1]
+    return lowest.step if last.dev > lowest.dev + _NOISE and last.train < lowest.train else None
 
 
 @dataclass(frozen=True)
@@ -59,7 +78,7 @@ def unlike_scores(runs: list[Run]) -> list[str]:
         digests = [run.data.digests.get(role) if run.data else None for run in among]
         if all(digests):
             return differ(digests)
-        # A run in format 1 has only the set's name. One that is held out follows from the training data.
+        # Without a digest there is only the set's name. One that is held out follows from the training data.
         keys = f"data.{role}", "data.source_lang", "data.target_lang", "data.reverse"
         held_out = ("data.train", "data.dev_size")
         return differ(
