@@ -3,7 +3,6 @@
 import asyncio
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
@@ -12,20 +11,13 @@ from nmt.serving.batcher import Batcher
 from nmt.text.glossary import Glossary
 from nmt.text.languages import base_code, matching_codes, script_name, script_of
 from nmt.text.sentences import sentence_separator
-from nmt.translation.documents.formats import translate_document
+from nmt.translation.documents.document import TranslatedDocument
+from nmt.translation.documents.formats import parse_document
 from nmt.translation.engine import Engine, Options
 from nmt.translation.parts import Line, by_sentence, parts_of
 from nmt.translation.translator import Translation, in_detail
 
 _ALIASES = {"zt": "zh-Hant"}  # LibreTranslate's earlier code
-
-
-@dataclass(frozen=True)
-class Document:
-    """A translated document."""
-
-    text: str
-    warnings: list[str]
 
 
 class Service:
@@ -75,22 +67,11 @@ class Service:
         found = iter(await self._translate([one for line in split for one in line], options, alternatives))
         return [_spaced(line, list(islice(found, len(line.sentences)))) for line in prepared]
 
-    async def document(self, text: str, kind: str, options: Options) -> Document:
-        """A document is gone through twice: to find its texts, and then to put their translations in."""
+    async def document(self, text: str, kind: str, options: Options) -> TranslatedDocument:
+        """The whole document, with warnings that name their cue or entry."""
         languages = self.engine.info.source_lang, self.engine.info.target_of(options.tag)
-        wanted: dict[str, None] = {}
-
-        def collect(texts: list[str]) -> list[str]:
-            wanted.update(dict.fromkeys(texts))
-            return texts
-
-        def look_up(texts: list[str]) -> list[str]:
-            return [found[one].text.strip() for one in texts]
-
-        await asyncio.to_thread(translate_document, text, kind, collect, languages)
-        found = dict(zip(wanted, await self.lines(list(wanted), options), strict=True))
-        translated = await asyncio.to_thread(translate_document, text, kind, look_up, languages)
-        return Document(translated, [warning for one in found.values() for warning in one.warnings])
+        document = await asyncio.to_thread(parse_document, text, kind, languages)
+        return await asyncio.to_thread(document.translated, await self.lines(document.texts, options))
 
     async def _translate(self, lines: list[Line], options: Options, alternatives: int) -> list[Translation]:
         results = []

@@ -1,11 +1,15 @@
 """Which format a file is in, and translating a whole document in it."""
 
+from collections.abc import Mapping
 from pathlib import Path
+from typing import IO
 
 from nmt.runtime.errors import UserError
 from nmt.runtime.files import File
+from nmt.runtime.lines import read_document
 from nmt.runtime.logging import log
 from nmt.text.marks import MARK
+from nmt.translation.documents.document import Document, Unit
 from nmt.translation.documents.inline import Translate
 
 FORMATS = ("text", "srt", "vtt", "po", "html")
@@ -50,6 +54,26 @@ def format_of(path: Path) -> str:
             f"{_READ_AS_LINES[suffix].format(name=path.name)} --format text turns this warning off."
         )
     return BY_SUFFIX.get(suffix, "text")
+
+
+def decode_document(stream: IO[bytes], name: str, kind: str) -> str:
+    """All of a document's text. `name` is for error messages."""
+    return read_document(stream, name)
+
+
+def parse_document(text: str, kind: str, languages: tuple[str, str]) -> Document:
+    """The document, ready to be translated from the first language into the second."""
+    wanted: dict[str, None] = {}
+
+    def collect(texts: list[str]) -> list[str]:
+        wanted.update(dict.fromkeys(texts))
+        return texts
+
+    def write(translations: Mapping[str, str]) -> str:
+        return translate_document(text, kind, lambda texts: [translations[one] for one in texts], languages)
+
+    translate_document(text, kind, collect, languages)
+    return Document([Unit(one, repr(MARK.sub("", one)[:40])) for one in wanted], write)
 
 
 def translate_document(text: str, kind: str, translate: Translate, languages: tuple[str, str]) -> str:
