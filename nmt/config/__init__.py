@@ -14,6 +14,7 @@ from nmt.config.schema import (
     ScheduleSettings,
     TrainSettings,
     ValidateSettings,
+    flagged,
 )
 from nmt.config.units import parse_duration, parse_size
 
@@ -36,6 +37,7 @@ __all__ = [
     "TrainSettings",
     "ValidateSettings",
     "corpus_specs",
+    "flagged",
     "parse_duration",
     "parse_size",
 ]

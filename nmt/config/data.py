@@ -1,12 +1,12 @@
 """The settings that shape the text: corpora, cleaning, tokenizers and augmentation. schema.py has the rest."""
 
 from dataclasses import dataclass, replace
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 from annotated_types import Ge, Gt, Le, Lt
 
 from nmt.config.corpora import Corpora, CorpusSpec, corpus_specs
-from nmt.config.fields import Count, Length, Share, VocabSize, setting
+from nmt.config.fields import Count, Flags, Length, Share, VocabSize, setting
 
 LABSE = "sentence-transformers/LaBSE"
 
@@ -15,14 +15,37 @@ LABSE = "sentence-transformers/LaBSE"
 class DataSettings:
     """The languages and corpora, and how they are read and cleaned."""
 
+    FLAGS: ClassVar[Flags] = {"affects_data": True}
+
     source_lang: str = setting("en", "The code of the language to translate from.")
     target_lang: str = setting("hi", "The code of the language to translate into.")
     reverse: bool = setting(
         False, "Translate from the target language to the source. Unset, `run.dir` then ends in `_reverse`."
     )
-    train: Corpora = setting(None, "A corpus, or a list of them with weights and tags.")
-    dev: Corpora = setting(None, "The dev set, for validation. Unset, one is held out of training.")
-    test: Corpora = setting(None, "The test set, which is scored once, when the run finishes.")
+    train: Corpora = setting(
+        None,
+        "A corpus, or a list of them with weights and tags.",
+        resumable=True,
+        affects_data=False,
+        affects_results=False,
+        path=True,
+    )
+    dev: Corpora = setting(
+        None,
+        "The dev set, for validation. Unset, one is held out of training.",
+        resumable=True,
+        affects_data=False,
+        affects_results=False,
+        path=True,
+    )
+    test: Corpora = setting(
+        None,
+        "The test set, which is scored once, when the run finishes.",
+        resumable=True,
+        affects_data=False,
+        affects_results=False,
+        path=True,
+    )
     dev_size: Count = setting(1000, "The most pairs to hold out.")
     test_size: Count | None = setting(None, "Hold out this many pairs as a test set, if `data.test` is unset.")
     encoding: str = setting("utf-8", "The encoding of the corpus's text files, by Python's name for it.")
@@ -43,12 +66,22 @@ class DataSettings:
     min_similarity: Annotated[float, Gt(0), Lt(1)] | None = setting(
         None, "Remove pairs whose sides are less alike in meaning than this. With LaBSE, 0.6 is usual."
     )
-    similarity_model: str = setting(LABSE, "The sentence-transformers model for that: a name on the Hub, or a folder.")
+    similarity_model: str = setting(
+        LABSE, "The sentence-transformers model for that: a name on the Hub, or a folder.", path=True
+    )
     cleaning: Annotated[int, Ge(1), Le(2)] = setting(
         2, "The edition of the rules for normalizing and cleaning. A run keeps the one that it began with."
     )
-    cache_dir: str | None = setting(None, "Where prepared data is kept.")
-    on_device: bool = setting(False, "Hold the whole encoded corpus on the GPU, and build batches there.")
+    cache_dir: str | None = setting(
+        None, "Where prepared data is kept.", resumable=True, affects_data=False, affects_results=False, path=True
+    )
+    on_device: bool = setting(
+        False,
+        "Hold the whole encoded corpus on the GPU, and build batches there.",
+        resumable=True,
+        affects_data=False,
+        affects_results=False,
+    )
 
     @property
     def languages(self) -> tuple[str, str]:
@@ -75,6 +108,8 @@ class DataSettings:
 class TokenizerSettings:
     """How text is cut into subword pieces."""
 
+    FLAGS: ClassVar[Flags] = {"affects_data": True}
+
     kind: Literal["bpe", "unigram"] = setting("bpe", "How SentencePiece learns its subword pieces: `bpe` or `unigram`.")
     shared: bool = setting(True, "One vocabulary for both languages.")
     vocab_size: VocabSize = setting(
@@ -87,10 +122,16 @@ class TokenizerSettings:
         0.9995, "The share of characters that get pieces; the rest are spelt in bytes."
     )
     sample: Count = setting(500_000, "The most pairs that a tokenizer is trained on.")
-    model: str | None = setting(None, "Your own SentencePiece model, shared or for the source.")
-    target_model: str | None = setting(None, "Your own SentencePiece model for the target.")
-    source_bos: bool = setting(False, "Put a start token before each source.")
-    dropout: Share = setting(0.0, "Subword dropout: the chance, anew in each epoch, that a piece is split in two.")
+    model: str | None = setting(
+        None, "Your own SentencePiece model, shared or for the source.", affects_data=False, path=True
+    )
+    target_model: str | None = setting(
+        None, "Your own SentencePiece model for the target.", affects_data=False, path=True
+    )
+    source_bos: bool = setting(False, "Put a start token before each source.", with_tokenizers=True)
+    dropout: Share = setting(
+        0.0, "Subword dropout: the chance, anew in each epoch, that a piece is split in two.", affects_data=False
+    )
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """What the sections of settings are made of: the ranges of values, and a field that describes itself."""
 
 from dataclasses import field
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypedDict, Unpack
 
 from annotated_types import Ge, Gt, Le, Lt
 
@@ -18,6 +18,20 @@ BleuTokenizer = Literal[
 ]
 
 
-def setting(default: Any, description: str) -> Any:
+class Flags(TypedDict, total=False):
+    """How a setting is treated. A section's `FLAGS` apply to all of its settings that do not say otherwise."""
+
+    resumable: bool  # it may change when a run is continued
+    from_parent: bool  # a run that starts from another model takes that model's value
+    with_tokenizers: bool  # the same, but only if the run keeps that model's tokenizers
+    affects_data: bool  # its value shapes the prepared data; a file counts by its content, and not by its name
+    affects_results: bool  # runs that differ in it are different systems
+    path: bool  # `~` in it stands for the home folder
+
+
+USUAL_FLAGS: dict[str, Any] = dict.fromkeys(Flags.__annotations__, False) | {"affects_results": True}
+
+
+def setting(default: Any, description: str, **flags: Unpack[Flags]) -> Any:
     """A field that describes itself. docs/settings.md and `nmt train --help` are made from the descriptions."""
-    return field(default=default, metadata={"description": description})
+    return field(default=default, metadata={"description": description, **flags})

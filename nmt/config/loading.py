@@ -12,7 +12,7 @@ from typing import Any
 import yaml
 from pydantic import TypeAdapter, ValidationError
 
-from nmt.config import Config, CorpusSpec, corpus_specs
+from nmt.config import Config, CorpusSpec, corpus_specs, flagged
 from nmt.config.recipes import earlier_editions, shipped_recipes
 from nmt.runtime.errors import UserError, unwritable_name
 from nmt.runtime.lines import read_lines
@@ -23,7 +23,6 @@ _TYPES: dict[str, Any] = {
     for section in fields(Config)
     for key in fields(getattr(Config(), section.name))
 }
-_PATHS = ("dir", "_from", "train", "dev", "test", "model")  # how the name of a setting that holds a path ends
 _CORPORA = ("data.train", "data.dev", "data.test")
 _MAX_BYTES = 1_000_000
 _NULLS = ("", "~", "null", "Null", "NULL", "None")
@@ -191,4 +190,4 @@ def parse_setting(key: str, text: str, where: str = "") -> Any:
     except ValidationError as error:
         reasons = ", or ".join(problem["msg"].removeprefix("Input should be ") for problem in error.errors())
         raise UserError(f"{where}{key}={text} is not allowed. It should be {reasons}.") from error
-    return os.path.expanduser(value) if value and key.endswith(_PATHS) else value
+    return os.path.expanduser(value) if value and key in flagged("path") else value

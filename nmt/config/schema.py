@@ -1,12 +1,25 @@
 """Every setting, with its type, range, default and description. Those that shape the text are in data.py."""
 
-from dataclasses import asdict, dataclass, field, replace
-from typing import Annotated, Any, Literal
+from dataclasses import asdict, dataclass, field, fields, replace
+from functools import cache
+from typing import Annotated, Any, ClassVar, Literal
 
 from annotated_types import Ge, Le, Lt
 
 from nmt.config.data import AugmentSettings, DataSettings, TokenizerSettings
-from nmt.config.fields import BleuTokenizer, Count, Length, Metric, NonNegative, Positive, Share, Whole, setting
+from nmt.config.fields import (
+    USUAL_FLAGS,
+    BleuTokenizer,
+    Count,
+    Flags,
+    Length,
+    Metric,
+    NonNegative,
+    Positive,
+    Share,
+    Whole,
+    setting,
+)
 
 MAX_POSITIONS = 1024  # the longest sequence a model can take, start and end tokens included
 # The model settings that a run must share with a model whose layers it takes.
@@ -20,30 +33,51 @@ LAYER_SETTINGS = (
 class RunSettings:
     """Where a run lies, how long it may take, and what it starts from."""
 
-    dir: str = setting("runs/run", "The run's folder. Unset, it is `runs/` and the recipe's name.")
+    dir: str = setting(
+        "runs/run",
+        "The run's folder. Unset, it is `runs/` and the recipe's name.",
+        resumable=True,
+        affects_results=False,
+        path=True,
+    )
     seed: Annotated[int, Ge(0), Lt(2**32)] = setting(
         1, "The seed of the initial weights, the order of the data, and dropout."
     )
     max_time: str | None = setting(
-        None, "How long this command may run, such as `11h30m` or `20s`. It then saves and stops."
+        None,
+        "How long this command may run, such as `11h30m` or `20s`. It then saves and stops.",
+        resumable=True,
+        affects_results=False,
     )
     threads: Annotated[int, Ge(1), Le(1024)] | None = setting(
         None,
         "CPU threads for each process. Unset, the cores are shared out. If other work keeps some busy, fewer are "
         "much faster.",
+        resumable=True,
+        affects_results=False,
     )
     init_from: str | None = setting(
-        None, "A model, or `hf:NAME`, whose shape, weights and tokenizers a new run starts from."
+        None, "A model, or `hf:NAME`, whose shape, weights and tokenizers a new run starts from.", path=True
     )
     transfer_from: str | None = setting(
-        None, "Like `run.init_from`, with new tokenizers: only the pieces that both have keep their embeddings."
+        None,
+        "Like `run.init_from`, with new tokenizers: only the pieces that both have keep their embeddings.",
+        path=True,
     )
-    resume_from: str | None = setting(None, "A run to copy and continue, if `run.dir` holds none yet.")
+    resume_from: str | None = setting(
+        None,
+        "A run to copy and continue, if `run.dir` holds none yet.",
+        resumable=True,
+        affects_results=False,
+        path=True,
+    )
 
 
 @dataclass(frozen=True)
 class ModelSettings:
     """The Transformer's shape and dropout."""
+
+    FLAGS: ClassVar[Flags] = {"from_parent": True}
 
     width: Annotated[int, Ge(2), Le(8192)] = setting(
         256, "The size of a token's vector (d_model). It is even, and a multiple of the heads."
@@ -63,15 +97,22 @@ class ModelSettings:
     )
     output_bias: bool = setting(False, "Add a learned bias to the logits, as OPUS-MT does.")
     tie: Literal["all", "target", "none"] = setting(
-        "all", "Share `all` three tables, only the `target` embedding and the output, or `none`."
+        "all",
+        "Share `all` three tables, only the `target` embedding and the output, or `none`.",
+        from_parent=False,
+        with_tokenizers=True,
     )
     init: Literal["xavier", "scaled"] = setting(
-        "scaled", "`xavier` throughout, or `scaled`: embeddings drawn with deviation `1/sqrt(width)`."
+        "scaled",
+        "`xavier` throughout, or `scaled`: embeddings drawn with deviation `1/sqrt(width)`.",
+        from_parent=False,
     )
-    dropout: Share = setting(0.1, "Dropout on each block's output, and wherever the next three are unset.")
-    attention_dropout: Share | None = setting(None, "Dropout on attention weights.")
-    activation_dropout: Share | None = setting(None, "Dropout inside the feed-forward block.")
-    embedding_dropout: Share | None = setting(None, "Dropout on the embeddings.")
+    dropout: Share = setting(
+        0.1, "Dropout on each block's output, and wherever the next three are unset.", from_parent=False
+    )
+    attention_dropout: Share | None = setting(None, "Dropout on attention weights.", from_parent=False)
+    activation_dropout: Share | None = setting(None, "Dropout inside the feed-forward block.", from_parent=False)
+    embedding_dropout: Share | None = setting(None, "Dropout on the embeddings.", from_parent=False)
 
     def rate(self, specific: float | None) -> float:
         """A specific dropout rate, or `dropout` if that one is not set."""
@@ -82,8 +123,10 @@ class ModelSettings:
 class TrainSettings:
     """The size of an update, its loss, and how it is computed."""
 
-    max_updates: Count | None = setting(None, "Stop after this many updates, which are steps of the optimizer.")
-    max_epochs: Count | None = setting(None, "Stop after this many epochs.")
+    max_updates: Count | None = setting(
+        None, "Stop after this many updates, which are steps of the optimizer.", resumable=True
+    )
+    max_epochs: Count | None = setting(None, "Stop after this many epochs.", resumable=True)
     sampler: Literal["auto", "bucketed", "packed"] = setting(
         "auto",
         "`bucketed` (a pair a row, sorted by length), `packed` (one fixed shape), or `auto`: packed on a GPU. The "
@@ -94,7 +137,10 @@ class TrainSettings:
     )
     update_sentences: Count | None = setting(None, "A cap on an update's pairs; bucketed batches only.")
     micro_tokens: Count | None = setting(
-        None, "The most positions in one forward pass. Unset, what fits the GPU, or 4,096 on a CPU."
+        None,
+        "The most positions in one forward pass. Unset, what fits the GPU, or 4,096 on a CPU.",
+        resumable=True,
+        affects_results=False,
     )
     label_smoothing: Share = setting(0.1, "The share of probability that is spread over the vocabulary.")
     rdrop: Annotated[float, Ge(0), Le(20)] = setting(
@@ -108,16 +154,22 @@ class TrainSettings:
         "auto",
         "`fp32`, `fp16`, `bf16`, or `auto`: bf16 where it is native, else fp16. A CPU uses fp32, unless it has "
         "AVX-512 BF16 and you ask for `bf16`.",
+        resumable=True,
     )
     step: Literal["auto", "fast", "plain"] = setting(
         "auto",
         "`plain` (the textbook Accelerate step), `fast`, or `auto`: fast, on a GPU once it has passed its check.",
+        resumable=True,
     )
-    cuda_graphs: bool = setting(True, "Replay the fast step as CUDA graphs.")
+    cuda_graphs: bool = setting(True, "Replay the fast step as CUDA graphs.", resumable=True)
     compile: bool | Literal["auto"] = setting(
-        False, "`true` for `torch.compile`, or `auto`: from compute capability 8.0, in runs of 20,000 updates or more."
+        False,
+        "`true` for `torch.compile`, or `auto`: from compute capability 8.0, in runs of 20,000 updates or more.",
+        resumable=True,
     )
-    half_exchange: bool = setting(False, "In the fast step, exchange gradients between processes in half precision.")
+    half_exchange: bool = setting(
+        False, "In the fast step, exchange gradients between processes in half precision.", resumable=True
+    )
 
 
 @dataclass(frozen=True)
@@ -145,13 +197,16 @@ class ScheduleSettings:
         "noam", "After the warm-up, `noam` falls with the root of the update, and `linear` cools down to zero."
     )
     warmup: Count = setting(4000, "Updates of linear warm-up.")
-    peak: Positive | None = setting(None, "The highest learning rate. Unset, the paper's: `1/sqrt(width * warmup)`.")
+    peak: Positive | None = setting(
+        None, "The highest learning rate. Unset, the paper's: `1/sqrt(width * warmup)`.", resumable=True
+    )
     end: Count | None = setting(
         None,
         "Where a linear schedule, and the run, end. Unset, the budget or the earlier limit sets it. It may be raised.",
+        resumable=True,
     )
     budget: str | None = setting(
-        None, "Training time over all starts, such as `30h`, from which `schedule.end` is set."
+        None, "Training time over all starts, such as `30h`, from which `schedule.end` is set.", resumable=True
     )
 
 
@@ -159,10 +214,12 @@ class ScheduleSettings:
 class ValidateSettings:
     """Scoring on the dev set, and early stopping."""
 
-    every: Count = setting(2000, "Updates between validations. A run also validates at its end.")
+    every: Count = setting(2000, "Updates between validations. A run also validates at its end.", resumable=True)
     metric: Metric = setting("chrf", "`loss`, `bleu` or `chrf`: decides the best checkpoint and patience.")
-    patience: Count | None = setting(None, "Early stopping: stop after this many validations without a gain.")
-    sample: Count | None = setting(None, "Translate only this many dev sentences while training.")
+    patience: Count | None = setting(
+        None, "Early stopping: stop after this many validations without a gain.", resumable=True
+    )
+    sample: Count | None = setting(None, "Translate only this many dev sentences while training.", resumable=True)
     parent: bool = setting(
         False, "Score the model of `run.init_from` on dev first, and end on it unless training has done better."
     )
@@ -177,8 +234,10 @@ class ValidateSettings:
 class CheckpointSettings:
     """Saving, keeping and averaging checkpoints."""
 
+    FLAGS: ClassVar[Flags] = {"resumable": True}
+
     every: Count = setting(2000, "Updates between checkpoints.")
-    every_time: str | None = setting("30m", "Also save after this long without a checkpoint.")
+    every_time: str | None = setting("30m", "Also save after this long without a checkpoint.", affects_results=False)
     keep: Count = setting(5, "How many of the last checkpoints to keep.")
     keep_best: Count = setting(1, "How many of the best checkpoints to keep.")
     average: Whole = setting(5, "How many of the last kept are averaged at the end; 0 for none.")
@@ -188,6 +247,8 @@ class CheckpointSettings:
 @dataclass(frozen=True)
 class DecodeSettings:
     """How the model translates by default, and how that is scored."""
+
+    FLAGS: ClassVar[Flags] = {"resumable": True}
 
     beam: Annotated[int, Ge(1), Le(64)] = setting(4, "The model's default beam, up to 64.")
     length_penalty: Annotated[float, Ge(0), Le(5)] = setting(
@@ -204,6 +265,8 @@ class DecodeSettings:
 @dataclass(frozen=True)
 class LogSettings:
     """Where metrics go, and how often."""
+
+    FLAGS: ClassVar[Flags] = {"resumable": True, "affects_results": False}
 
     every: Count = setting(100, "Updates between rows of metrics.")
     wandb: Literal["auto", "offline", "off"] = setting(
@@ -246,3 +309,15 @@ class Config:
             name, key = dotted.split(".")
             config = replace(config, **{name: replace(getattr(config, name), **{key: value})})
         return config
+
+
+@cache
+def flagged(flag: str) -> tuple[str, ...]:
+    """The dotted names of the settings that have one of the `Flags`: their own, or else their section's."""
+    names = []
+    for name, section in vars(Config()).items():
+        for one in fields(section):
+            flags = USUAL_FLAGS | getattr(section, "FLAGS", {}) | dict(one.metadata)
+            if flags[flag]:
+                names.append(f"{name}.{one.name}")
+    return tuple(names)
