@@ -6,6 +6,7 @@ from contextlib import contextmanager
 import requests
 import uvicorn
 
+from nmt import Translator
 from nmt.serving.api import make_app
 from nmt.serving.server import listen
 
@@ -14,7 +15,7 @@ BOY, HINDI = "The boy reads the book.", "लड़का किताब पढ�
 
 @contextmanager
 def on_a_thread(engine, port=0, **options):
-    server = uvicorn.Server(uvicorn.Config(make_app(engine, **options), log_level="critical"))
+    server = uvicorn.Server(uvicorn.Config(make_app(Translator(engine), **options), log_level="critical"))
     with listen("127.0.0.1", port) as listener:
         thread = threading.Thread(target=server.run, args=([listener],))
         thread.start()

@@ -11,7 +11,6 @@ from pathlib import Path
 
 import regex
 
-from nmt.cli.inputs import open_engine
 from nmt.corpus.readers.parallel import read_parallel
 from nmt.evaluation.scores import Matches, count_matches, sample
 from nmt.evaluation.significance import compare
@@ -19,6 +18,7 @@ from nmt.text.glossary import Glossary
 from nmt.text.normalize import normalize
 from nmt.text.numbers import NUMBER, compare_numbers
 from nmt.translation.engine import Engine, Options, RankedTranslation
+from nmt.translation.translator import Translator
 
 _SPANS = ("https://example.org/a?b=1", "someone@example.org", "%s", "{name}", "%(count)d", "🎉", "👍🏽")
 _STOP = regex.compile(r"\s*\p{Sentence_Terminal}+$")
@@ -104,7 +104,8 @@ def main() -> None:
         parser.add_argument(name, type=Path)
     parser.add_argument("--sample", type=int, metavar="N", help="use only N lines")
     options = parser.parse_args()
-    report(open_engine(options.model), sample(list(read_parallel(options.source, options.reference)), options.sample))
+    engine = Translator.load(options.model, own_process=True).engine
+    report(engine, sample(list(read_parallel(options.source, options.reference)), options.sample))
 
 
 if __name__ == "__main__":

@@ -6,8 +6,8 @@ from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from nmt.cli.inputs import open_engine, require_sources, test_sets_from
-from nmt.cli.options import add_languages, add_scoring, add_search, add_tag, decoding_from, languages_from, path
+from nmt.cli.inputs import open_translator, require_sources, test_sets_from
+from nmt.cli.options import add_languages, add_scoring, add_search, add_tag, languages_from, path
 from nmt.cli.output import as_json
 from nmt.runtime.errors import UserError
 from nmt.runtime.pipes import rereadable
@@ -77,8 +77,8 @@ def _count_matches(systems: list[Path], options: Namespace) -> tuple[list["TestS
         by_set = [test_set.pairs() for test_set in outputs.get(system, test_sets)]
         if system not in outputs:
             named = languages_from(options) if first_description([system]) else languages
-            engine = open_engine(system, languages=named)
-            by_set = [translated(engine, pairs, decoding_from(options, engine)) for pairs in by_set]
+            translator = open_translator(options, system, languages=named)
+            by_set = [translated(translator, pairs) for pairs in by_set]
         return [
             count_matches(islice(pairs, size), *how) for pairs, size, how in zip(by_set, sizes, scorings, strict=True)
         ]

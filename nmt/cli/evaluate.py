@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 from contextlib import nullcontext
 from dataclasses import asdict
 
-from nmt.cli.inputs import open_engine, require_sources, test_sets_from
+from nmt.cli.inputs import open_translator, require_sources, test_sets_from
 from nmt.cli.options import (
     MODEL_HELP,
     add_languages,
@@ -13,7 +13,6 @@ from nmt.cli.options import (
     add_seed,
     add_tag,
     between,
-    decoding_from,
     languages_from,
     path,
 )
@@ -64,8 +63,8 @@ def run(options: Namespace) -> None:
     with output_to(options.output) if options.output else nullcontext() as kept:
         pairs = test_set.pairs()
         if not is_file:
-            engine = open_engine(*options.models, languages=languages_from(options))
-            pairs = translated(engine, pairs, decoding_from(options, engine), kept)
+            translator = open_translator(options, *options.models, languages=languages_from(options))
+            pairs = translated(translator, pairs, kept)
         scores = asdict(evaluation_of(pairs, *scoring))
     if options.json:
         print(as_json(scores))

@@ -11,16 +11,18 @@ from nmt.runtime.hub import is_model
 if TYPE_CHECKING:
     from nmt.evaluation.test_sets import TestSet
     from nmt.translation.backends.prompts import Languages
-    from nmt.translation.engine import Engine
+    from nmt.translation.translator import Translator
 
+_TRANSLATING = ("beam", "length_penalty", "batch_tokens", "n_best", "sampling", "seed", "tag")
 _READING = ("source_column", "target_column", "encoding", "skip_bad_rows")
 
 
-def open_engine(*models: Path, languages: "Languages" = (None, None)) -> "Engine":
-    """Load a model or an ensemble, and tune this process for translating."""
-    from nmt.translation.loading import load_engine
+def open_translator(options: Namespace, *models: Path, languages: "Languages" = (None, None)) -> "Translator":
+    """Load a model or an ensemble, with whichever options for translating the command has and was given."""
+    from nmt.translation.translator import Translator
 
-    return load_engine(*models, languages=languages, own_process=True)
+    translator = Translator.load(*models, source_lang=languages[0], target_lang=languages[1], own_process=True)
+    return translator.using(**{name: getattr(options, name, None) for name in _TRANSLATING})
 
 
 def test_sets_from(options: Namespace, languages: "Languages") -> list["TestSet"]:

@@ -3,14 +3,10 @@
 import os
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable
-from dataclasses import fields
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar, get_args
+from typing import TypeVar, get_args
 
 from nmt.config import BleuTokenizer, Config
-
-if TYPE_CHECKING:
-    from nmt.translation.engine import Engine, Options
 
 Number = TypeVar("Number", int, float)
 MODEL_HELP = "a model folder, a checkpoint, a run's folder or hf:NAME"
@@ -89,20 +85,6 @@ def add_glossary(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--glossary", dest="glossary_table", type=path, metavar="TABLE", help="terms, and the translations to use"
     )
-
-
-def decoding_from(options: Namespace, engine: "Engine") -> "Options":
-    """Whichever of the engine's options the command has and was given."""
-    from nmt.translation.engine import Options
-
-    given = {field.name: getattr(options, field.name, None) for field in fields(Options)}
-    if not options.tag and options.target_lang:
-        given["tag"] = engine.tag_for(options.target_lang)
-    if table := getattr(options, "glossary_table", None):
-        from nmt.translation.glossaries import read_glossary
-
-        given["glossary"] = read_glossary(table, engine, engine.info.target_of(given["tag"] or ""))
-    return Options(**{name: value for name, value in given.items() if value is not None})
 
 
 def add_scoring(parser: ArgumentParser) -> None:

@@ -2,7 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 
-from nmt.cli.inputs import open_engine
+from nmt.cli.inputs import open_translator
 from nmt.cli.options import add_glossary, add_languages, add_models, between, languages_from
 from nmt.runtime.errors import require_extra
 
@@ -27,6 +27,6 @@ def run(options: Namespace) -> None:
     from nmt.translation.glossaries import read_glossaries
 
     with listen(options.host, options.port) as socket:
-        engine = open_engine(*options.models, languages=languages_from(options))
-        glossaries = read_glossaries(options.glossary_table, engine) if options.glossary_table else {}
-        serve(engine, socket, glossaries, [origin.rstrip("/") for origin in options.allow_origin])
+        translator = open_translator(options, *options.models, languages=languages_from(options))
+        glossaries = read_glossaries(options.glossary_table, translator.engine) if options.glossary_table else {}
+        serve(translator, socket, glossaries, [origin.rstrip("/") for origin in options.allow_origin])

@@ -5,11 +5,10 @@ import sys
 import time
 from argparse import ArgumentParser, Namespace
 from contextlib import nullcontext
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from nmt.cli.inputs import open_engine
+from nmt.cli.inputs import open_translator
 from nmt.cli.options import (
     add_glossary,
     add_languages,
@@ -18,7 +17,6 @@ from nmt.cli.options import (
     add_seed,
     add_tag,
     between,
-    decoding_from,
     languages_from,
     path,
 )
@@ -27,14 +25,14 @@ from nmt.runs.outputs import is_stream, output_to, require_other_file, require_r
 from nmt.runtime.errors import UserError
 from nmt.runtime.files import File
 from nmt.runtime.launcher import how_to_use_all, process_count
-from nmt.runtime.lines import in_groups_of_text, read_document
+from nmt.runtime.lines import read_document
 from nmt.runtime.logging import log
 from nmt.text.marks import MARK
 from nmt.translation.documents.formats import FORMATS, format_of, translate_document
 
 if TYPE_CHECKING:
     from nmt.cli.translate_lines import Flags
-    from nmt.translation.engine import Engine, Options
+    from nmt.translation.translator import Translator
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -73,19 +71,19 @@ def run(options: Namespace) -> None:
 
     from nmt.cli.translate_lines import Flags, LineTranslator
 
-    engine = open_engine(*options.models, languages=languages_from(options))
-    decoding = replace(decoding_from(options, engine), scores=options.jsonl or bool(options.n_best))
+    translator = open_translator(options, *options.models, languages=languages_from(options))
+    translator = translator.using(options.glossary_table, scores=options.jsonl or bool(options.n_best))
     flags = Flags(limited=bool(source) or not sys.stdin.isatty())
-    translator = LineTranslator(engine, decoding, options, flags)
+    lines = LineTranslator(translator, options, flags)
     if file_to_file and source and target:
         _mention_other_gpus()
-        translator.run_job(source, target, deadline)
+        lines.run_job(source, target, deadline)
     else:
         with output_to(target) as output:
             if kind == "text":
-                translator.stream(source, output)
+                lines.stream(source, output)
             else:
-                output.write(_translated_document(source, kind, engine, decoding, flags))
+                output.write(_translated_document(source, kind, translator, flags))
     flags.conclude()
 
 
@@ -113,21 +111,18 @@ def _mention_other_gpus() -> None:
         log.info(f"This uses 1 of {gpus} GPUs. {how_to_use_all(gpus)}")
 
 
-def _translated_document(source: Path | None, kind: str, engine: "Engine", decoding: "Options", flags: "Flags") -> str:
-    from nmt.translation.engine import CHARACTERS_AT_ONCE
-
+def _translated_document(source: Path | None, kind: str, translator: "Translator", flags: "Flags") -> str:
     def translate(texts: list[str]) -> list[str]:
         translated = []
-        for group in in_groups_of_text(texts, len, engine.lines_at_once, CHARACTERS_AT_ONCE):
-            for translation in engine.translate(group, decoding):
-                flags.show(repr(MARK.sub("", translation.source)[:40]), translation.warnings)
-                translated.append(translation.text.strip())
+        for translation in translator.ranked(texts):
+            flags.show(repr(MARK.sub("", translation.source)[:40]), translation.warnings)
+            translated.append(translation.text.strip())
         return translated
 
     name = str(source or "standard input")
     with File(source).open() if source else nullcontext(sys.stdin.buffer) as stream:
         text = read_document(stream, name)
-    languages = engine.info.source_lang, engine.info.target_of(decoding.tag)
+    languages = translator.source_lang, translator.target_lang
     try:
         return translate_document(text, kind, translate, languages)
     except UserError as error:

@@ -19,11 +19,12 @@ from nmt.runs.outputs import output_to
 from nmt.runtime.files import COMPRESSED
 from nmt.runtime.hub import model_folder, public_name
 from nmt.runtime.launcher import is_main_process, process_count
-from nmt.runtime.lines import in_groups_of_text, read_lines, stream_lines
+from nmt.runtime.lines import read_lines, stream_lines
 from nmt.runtime.logging import log
 from nmt.runtime.pipes import is_pipe
-from nmt.translation.engine import CHARACTERS_AT_ONCE, Check, Engine, Options, RankedTranslation
+from nmt.translation.engine import Check, RankedTranslation
 from nmt.translation.job import Job
+from nmt.translation.translator import Translator
 
 _MOST_FLAGGED = 100  # lines warned of one by one; a weak model on a large file would flood a notebook
 
@@ -61,8 +62,7 @@ class _OutOfTime(Exception):
 class LineTranslator:
     """Turns groups of lines into the text that the command's options ask for."""
 
-    engine: Engine
-    decoding: Options
+    translator: Translator
     options: Namespace
     flags: Flags
 
@@ -118,11 +118,11 @@ class LineTranslator:
             first += len(group)
 
     def _groups(self, lines: Iterable[str]) -> Iterator[list[str]]:
-        return in_groups_of_text(lines, len, self.engine.lines_at_once if self.flags.limited else 1, CHARACTERS_AT_ONCE)
+        return self.translator.groups(lines, len) if self.flags.limited else ([line] for line in lines)
 
     def _translate(self, lines: list[str], first: int, check: Check = lambda: None) -> str:
         rows = []
-        for number, translation in enumerate(self.engine.translate(lines, self.decoding, check), first):
+        for number, translation in enumerate(self.translator.ranked(lines, check), first):
             self.flags.show(f"line {number}", translation.warnings)
             if self.options.jsonl or self.options.n_best:
                 rows.append(as_json(_record(number, translation, bool(self.options.n_best))))
@@ -133,17 +133,17 @@ class LineTranslator:
         return "".join(f"{row}\n" for row in rows)
 
     def _pair(self, translation: RankedTranslation) -> dict[str, Any]:
-        info = self.engine.info
+        info = self.translator.engine.info
         texts = {info.source_lang: translation.source, translation.target_lang: translation.text.strip()}
         licenses = dict.fromkeys(filter(None, (info.parents | info.teachers | info.corpora).values()))
         return synthetic_pair(texts, " + ".join(map(public_name, self.options.models)), "; ".join(licenses) or None)
 
     def _description(self, source: Path, sizes: list[int]) -> object:
         """All that shapes the output. It names no path, so that a job may move to another machine."""
-        options, info = self.options, self.engine.info
+        options, info = self.options, self.translator.engine.info
         glossary = options.glossary_table
         inputs = digest_files([source, *([glossary] if glossary and glossary.is_file() else [])])
-        decoding = replace(self.decoding, glossary=None, batch_tokens=None)
+        decoding = replace(self.translator.options, glossary=None, batch_tokens=None)
         form = options.jsonl, options.n_best, options.pairs, glossary and glossary.name
         return inputs, sizes, [*map(_digest_model, options.models)], info.source_lang, info.target_lang, decoding, form
 

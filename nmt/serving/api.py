@@ -25,8 +25,8 @@ from nmt.serving.service import Service
 from nmt.text.glossary import Glossary
 from nmt.text.languages import full_name
 from nmt.translation.documents.formats import BY_SUFFIX
-from nmt.translation.engine import Engine, Options
-from nmt.translation.translator import Translation
+from nmt.translation.engine import Options
+from nmt.translation.translator import Translation, Translator
 
 MOST_WAITING = 64  # requests, beside the one that has the model
 _FILE_KINDS = {".txt": "text", **BY_SUFFIX}
@@ -62,10 +62,12 @@ class Upload(BaseModel):
     target: str
 
 
-def make_app(engine: Engine, glossaries: Mapping[str, Glossary] | None = None, origins: Sequence[str] = ()) -> FastAPI:
-    """The page and the API, for one engine. `glossaries` are by target language; pages of `origins` may call it."""
+def make_app(
+    translator: Translator, glossaries: Mapping[str, Glossary] | None = None, origins: Sequence[str] = ()
+) -> FastAPI:
+    """The page and the API, for one model. `glossaries` are by target language; pages of `origins` may call it."""
     app = FastAPI(openapi_url=None)
-    app.state.service = Service(engine, glossaries or {})
+    app.state.service = Service(translator, glossaries or {})
     app.include_router(_Routes(app.state.service).router)
     if origins:
         app.add_middleware(CORSMiddleware, allow_origins=origins, allow_methods=["GET", "POST"], allow_headers=["*"])

@@ -10,7 +10,7 @@ from nmt.runtime.errors import UserError
 from nmt.runtime.logging import log
 from nmt.serving.api import make_app
 from nmt.text.glossary import Glossary
-from nmt.translation.engine import Engine
+from nmt.translation.translator import Translator
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -25,9 +25,11 @@ def listen(host: str, port: int) -> socket.socket:
     return listener
 
 
-def serve(engine: Engine, listener: socket.socket, glossaries: dict[str, Glossary], origins: Sequence[str]) -> None:
+def serve(
+    translator: Translator, listener: socket.socket, glossaries: dict[str, Glossary], origins: Sequence[str]
+) -> None:
     """Answer requests until the process is stopped."""
-    app = make_app(engine, glossaries, origins)
+    app = make_app(translator, glossaries, origins)
 
     class Server(uvicorn.Server):
         def handle_exit(self, sig: int, frame: FrameType | None) -> None:

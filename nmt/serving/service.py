@@ -13,18 +13,18 @@ from nmt.text.languages import base_code, matching_codes, script_name, script_of
 from nmt.text.sentences import sentence_separator
 from nmt.translation.documents.document import TranslatedDocument
 from nmt.translation.documents.formats import parse_document
-from nmt.translation.engine import Engine, Options
+from nmt.translation.engine import Options
 from nmt.translation.parts import Line, by_sentence, parts_of
-from nmt.translation.translator import Translation, in_detail
+from nmt.translation.translator import Translation, Translator, in_detail
 
 _ALIASES = {"zt": "zh-Hant"}  # LibreTranslate's earlier code
 
 
 class Service:
-    """One engine, with its glossaries by target language. The text's own work is done on threads too."""
+    """One model, with its glossaries by target language. The text's own work is done on threads too."""
 
-    def __init__(self, engine: Engine, glossaries: Mapping[str, Glossary]) -> None:
-        self.engine = engine
+    def __init__(self, translator: Translator, glossaries: Mapping[str, Glossary]) -> None:
+        self.engine = engine = translator.engine
         self.batcher = Batcher(engine)
         self._glossaries = glossaries
         languages = list(dict.fromkeys([engine.info.source_lang, *engine.info.target_langs]))

@@ -16,8 +16,6 @@ from nmt.translation.assembly import assemble
 from nmt.translation.parts import Line, parts_of, prepare_line
 from nmt.translation.warnings import line_warnings
 
-CHARACTERS_AT_ONCE = 500_000  # so that long lines take no more memory than short ones
-
 Check = Callable[[], None]  # called often, and may raise to stop the work
 Found = list[list[Hypothesis]]  # for each source, its translations, best first
 

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import tee
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -21,10 +22,8 @@ from nmt.evaluation.test_sets import TestSet
 from nmt.runtime.errors import UserError, explaining_system_errors
 from nmt.runtime.files import FileName
 from nmt.runtime.hub import is_model, model_folder
-from nmt.runtime.lines import in_groups_of_text
 from nmt.runtime.pipes import keeping_pipes
 from nmt.translation.backends.prompts import Languages
-from nmt.translation.engine import CHARACTERS_AT_ONCE, Engine, Options
 from nmt.translation.translator import Translator
 
 
@@ -57,8 +56,7 @@ def evaluate(
             target_lang = system.target_lang
             data = DataSettings(source_lang=system.source_lang, target_lang=target_lang)
             test_set = read_test_set(stored(corpus, "test", data), data)
-            sources, targets = zip(*test_set.pairs(), strict=True)
-            pairs, own = list(zip(system.translate(sources), targets, strict=True)), system.bleu_tokenize
+            pairs, own = list(translated(system, test_set.pairs())), system.bleu_tokenize
         else:
             pairs, own = _in_memory(list(system), references), None
         scoring = TestSet("", len(pairs), lambda: iter(pairs)).scoring(tokenize, own, target_lang)
@@ -85,13 +83,13 @@ def read_test_set(corpus: Any, data: DataSettings) -> TestSet:
     return TestSet.of_corpus(replace(data, test=parse_overrides({"data.test": corpus})["data.test"]))
 
 
-def translated(engine: Engine, pairs: Iterable[Pair], options: Options, keep: TextIO | None = None) -> Iterator[Pair]:
+def translated(translator: Translator, pairs: Iterable[Pair], keep: TextIO | None = None) -> Iterator[Pair]:
     """The pairs, with each source replaced by its translation, which is also written to `keep`."""
-    for group in in_groups_of_text(pairs, lambda pair: max(map(len, pair)), engine.lines_at_once, CHARACTERS_AT_ONCE):
-        texts = [translation.text for translation in engine.translate([source for source, _ in group], options)]
+    ahead, behind = tee(pairs)
+    for translation, (_, reference) in zip(translator.ranked(source for source, _ in ahead), behind, strict=True):
         if keep:
-            keep.writelines(f"{text}\n" for text in texts)
-        yield from zip(texts, (reference for _, reference in group), strict=True)
+            keep.write(f"{translation.text}\n")
+        yield translation.text, reference
 
 
 def first_description(systems: Iterable[Path]) -> ModelInfo | None:

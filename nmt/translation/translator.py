@@ -1,22 +1,30 @@
-"""The public way to translate."""
+"""The way to translate: for a user's program, for the commands and for the server."""
 
 import os
 import re
 import threading
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from nmt.runtime.errors import UserError, explaining_system_errors
+from nmt.runtime.files import FileName
+from nmt.runtime.lines import in_groups_of_text
 from nmt.text.glossary import Glossary
-from nmt.translation.engine import Engine, Options, RankedTranslation
+from nmt.translation.engine import Check, Engine, Options, RankedTranslation
 from nmt.translation.loading import load_engine
+
+if TYPE_CHECKING:
+    from nmt.translation.scoring import PairScore
 
 # A translation changes torch's threads and attention kernels while it lasts. Two at once could not put them back.
 _ONE_AT_A_TIME = threading.Lock()
 _MOST_ALTERNATIVES = 63
+CHARACTERS_AT_ONCE = 500_000  # so that long lines take no more memory than short ones
 
 Terms = str | os.PathLike[str] | Mapping[str, str]  # a table's path, or each term's translation
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -29,28 +37,41 @@ class Translation:
 
 
 class Translator:
-    """A trained model that translates lines of text. `Translator.load` opens one."""
+    """A trained model, with the options to translate by. `Translator.load` opens one."""
 
-    def __init__(self, engine: Engine, tag: str = "") -> None:
-        self._engine = engine
-        self._tag = tag
+    def __init__(self, engine: Engine, options: Options = Options()) -> None:
+        self.engine = engine
+        self.options = options
         self.source_lang: str = engine.info.source_lang
-        self.target_lang: str = engine.info.target_of(tag)
+        self.target_lang: str = engine.info.target_of(options.tag)
         self.bleu_tokenize: str = engine.info.decode.bleu_tokenize
 
     @classmethod
     def load(
         cls,
-        path: str | os.PathLike[str],
-        *,
+        path: FileName,
+        *ensemble: FileName,
         device: str | None = None,
         source_lang: str | None = None,
         target_lang: str | None = None,
+        own_process: bool = False,
     ) -> "Translator":
-        """Open any MODEL that the commands take, on a `device` such as cpu or cuda:1; by default, the best."""
+        """Open any MODEL that the commands take, on a `device` such as cpu or cuda:1; by default, the best.
+
+        A command says that this is its `own_process`, which is then tuned for translating.
+        """
+        languages, device = (source_lang, target_lang), device and str(device)
         with explaining_system_errors():
-            engine = load_engine(path, languages=(source_lang, target_lang), device=device and str(device))
-        return cls(engine, (target_lang and engine.tag_for(target_lang)) or "")
+            engine = load_engine(path, *ensemble, languages=languages, device=device, own_process=own_process)
+        return cls(engine, Options(tag=(target_lang and engine.tag_for(target_lang)) or ""))
+
+    def using(self, glossary: Terms | None = None, **options: Any) -> "Translator":
+        """The same model with other `Options`. One that is None stays as it is."""
+        chosen = replace(self.options, **{name: value for name, value in options.items() if value is not None})
+        if glossary is not None:
+            with explaining_system_errors():
+                chosen = replace(chosen, glossary=self._glossary(glossary, chosen.tag))
+        return Translator(self.engine, chosen)
 
     def translate(
         self, lines: Iterable[str], *, beam: int | None = None, tag: str | None = None, glossary: Terms | None = None
@@ -73,23 +94,38 @@ class Translator:
             raise UserError(f"beam={beam} is not allowed. It should be from 1 to 64.")
         if not 0 <= alternatives <= _MOST_ALTERNATIVES:
             raise UserError(f"alternatives={alternatives} is not allowed. It should be from 0 to {_MOST_ALTERNATIVES}.")
-        with _ONE_AT_A_TIME, explaining_system_errors():
-            options = Options(beam, tag=self._tag if tag is None else tag)
-            options = replace(options, glossary=self._glossary(glossary, options.tag))
-            searches = self._engine.searches_for(options, alternatives)
-            found = [self._engine.translate(lines, search) for search in searches]
-        return in_detail(found, alternatives)
+        searches = self.engine.searches_for(self.using(glossary, beam=beam, tag=tag).options, alternatives)
+        return in_detail([list(Translator(self.engine, search).ranked(lines)) for search in searches], alternatives)
 
-    def _glossary(self, terms: Terms | None, tag: str) -> Glossary | None:
-        if terms is None:
-            return None
+    def ranked(self, lines: Iterable[str], check: Check = lambda: None) -> Iterator[RankedTranslation]:
+        """All that is found for each line. Any number of lines take little memory."""
+        for group in self.groups(lines, len):
+            with _ONE_AT_A_TIME, explaining_system_errors():
+                found = self.engine.translate(group, self.options, check)
+            yield from found
+
+    def score(self, pairs: Iterable[tuple[str, str]]) -> Iterator["PairScore"]:
+        """How likely the model finds each given translation."""
+        from nmt.translation.backends.transformer import TransformerEngine
+        from nmt.translation.scoring import score_pairs
+
+        if not isinstance(self.engine, TransformerEngine):
+            raise UserError("scoring given pairs needs a model in anuvad-nmt's own format. See nmt import.")
+        for group in self.groups(pairs, lambda pair: max(map(len, pair))):
+            yield from score_pairs(self.engine, group, self.options.tag)
+
+    def groups(self, items: Iterable[T], characters: Callable[[T], int]) -> Iterator[list[T]]:
+        """As many at a time as the model should be given."""
+        return in_groups_of_text(items, characters, self.engine.lines_at_once, CHARACTERS_AT_ONCE)
+
+    def _glossary(self, terms: Terms, tag: str) -> Glossary:
         from nmt.translation.glossaries import make_glossary, read_glossary
 
         if isinstance(terms, Mapping):
             return make_glossary(
-                zip(_checked(terms), _checked(terms.values()), strict=True), "the glossary", self._engine
+                zip(_checked(terms), _checked(terms.values()), strict=True), "the glossary", self.engine
             )
-        return read_glossary(Path(terms).expanduser(), self._engine, self._engine.info.target_of(tag))
+        return read_glossary(Path(terms).expanduser(), self.engine, self.engine.info.target_of(tag))
 
 
 def in_detail(searches: list[list[RankedTranslation]], alternatives: int) -> list[Translation]:
