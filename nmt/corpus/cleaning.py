@@ -16,6 +16,7 @@ from nmt.corpus.filters import Filters
 from nmt.corpus.readers.locate import open_corpora
 from nmt.corpus.references import References, has_tabbed_references, references_of, split_references
 from nmt.corpus.report import FILTERS, Report, loss_warning
+from nmt.corpus.rules import Rules, rules_of
 from nmt.corpus.similarity import Similarities
 from nmt.runtime.errors import UserError
 from nmt.runtime.lines import in_groups
@@ -36,6 +37,7 @@ class Cleaner:
     def __init__(self, data: DataSettings, dev: list[Pair], test: list[Pair], scored: Iterable[Path] = ()) -> None:
         """`scored` names files of similarities that a run has stored."""
         self.data, self.dev, self.report = data, dev, Report()
+        self.rules = rules_of(data)
         self.similarities = Similarities(data, scored) if data.min_similarity else None
         tags, self._seen = data.tags, _Seen()
         self._reserved = {
@@ -71,7 +73,7 @@ class Cleaner:
     def _whole(self, corpus: Corpus) -> Iterator[Numbered]:
         report, lines, source_lengths, target_lengths = self.report, array("q"), array("i"), array("i")
         for line, raw_source, raw_target in corpus.entries(report.notes.append):
-            source, target = (normalize(text, self.data.cleaning) for text in (raw_source, raw_target or ""))
+            source, target = (normalize(text, self.rules.removes_invisible) for text in (raw_source, raw_target or ""))
             report.read += 1
             lines.append(line)
             source_lengths.append(len(source))
@@ -151,18 +153,18 @@ class _Seen:
 
 def held_out_pairs(data: DataSettings, role: str) -> list[Pair]:
     """The dev or the test set, if there is one, with every line kept so that its scores are comparable."""
-    return [pair for corpus in open_corpora(data, role) for pair in pairs_to_score(corpus, data.cleaning)]
+    return [pair for corpus in open_corpora(data, role) for pair in pairs_to_score(corpus, rules_of(data))]
 
 
-def pairs_to_score(corpus: Corpus, edition: int = 2) -> list[Pair]:
+def pairs_to_score(corpus: Corpus, rules: Rules) -> list[Pair]:
     """A corpus's pairs, normalized and tagged but not filtered, each with all its references."""
     entries = [(source, target) for _, source, target in corpus.entries(log.info) if target is not None]
-    tabbed = edition > 1 and has_tabbed_references(target for _, target in entries)
+    tabbed = rules.splits_references and has_tabbed_references(target for _, target in entries)
     pairs: list[Pair] = []
     for source, written in entries:
         target = split_references(written) if tabbed else written
-        references = References(*(normalize(one, edition) for one in references_of(target)))
-        pairs.append((with_tag(corpus.tag, normalize(source, edition)), references))
+        references = References(*(normalize(one, rules.removes_invisible) for one in references_of(target)))
+        pairs.append((with_tag(corpus.tag, normalize(source, rules.removes_invisible)), references))
     if not any(source and target for source, target in pairs):
         raise _empty(corpus.name)
     return pairs

@@ -49,7 +49,9 @@ def build(
     corpus_of_pair = np.array(places)[::2]
     # Not run.seed: runs that differ by their seed should share one dev set and one vocabulary.
     lots = np.random.RandomState(0).permutation(report.kept)
-    real = np.array([not corpus.synthetic or data.cleaning == 1 for corpus in corpora])[corpus_of_pair]
+    real = np.array([not (corpus.synthetic and cleaner.rules.holds_out_real_only) for corpus in corpora])[
+        corpus_of_pair
+    ]
     dev, test, training = hold_out(lambda: read_pairs(text), lots, real, dev, test, data, report, names)
     _write_pairs(folder / "dev.tsv", dev, every_reference=True)
     _write_pairs(folder / "test.tsv", test, every_reference=True)

@@ -15,6 +15,7 @@ from nmt.corpus.provenance import is_synthetic
 from nmt.corpus.readers.locate import open_corpora
 from nmt.corpus.references import references_of
 from nmt.corpus.report import REPORT_FILE, Report, read_report
+from nmt.corpus.rules import rules_of
 from nmt.data.build import Given, build, read_pairs
 from nmt.data.links import LINKS_FILE
 from nmt.data.store import TokenStore
@@ -23,7 +24,7 @@ from nmt.runtime.storage import new_folder, read_json, remove_leftovers, write_j
 from nmt.text.tokenizer import Tokenizer, Tokenizers
 
 # Where data lies does not shape it, and the rest enter the key in other ways or act after preparation.
-_NOT_SHAPING = ("train", "dev", "test", "cache_dir", "on_device", "model", "target_model", "cleaning", "dropout")
+_NOT_SHAPING = ("train", "dev", "test", "cache_dir", "on_device", "model", "target_model", "dropout")
 
 
 @dataclass(frozen=True)
@@ -72,19 +73,9 @@ def fill_cache(config: Config, tokenizers: Tokenizers | None = None) -> Path:
 def _key(text: object, config: Config, given: Given) -> str:
     """A digest of the text, and of the settings and tokenizers that shape it."""
     data = {key: value for key, value in asdict(config.data).items() if key not in _NOT_SHAPING}
-    if not config.data.min_similarity:  # so that a stored run, which had no such settings, finds its old folder
-        del data["min_similarity"], data["similarity_model"]
-    if not config.data.test_size:
-        del data["test_size"]
     tokenizer = {key: value for key, value in asdict(config.tokenizer).items() if key not in _NOT_SHAPING}
-    shaping: tuple[object, ...] = (1, text, data, tokenizer)
     written = [is_synthetic(corpus) for corpus in corpus_specs(config.data.train)]
-    if any(written) and config.data.cleaning > 1:
-        shaping += (written,)
-    if len(corpus_specs(config.data.test)) > 1:  # a folder from before they were scored apart lacks their sizes
-        shaping += ("test sets",)
-    if config.data.cleaning > 1 or config.augment.placeholders:  # without them, a stored run finds its old folder
-        shaping += (config.data.cleaning, bool(config.augment.placeholders))
+    shaping = text, data, tokenizer, written, bool(config.augment.placeholders)
     protos = [one and hashlib.sha256(one.fingerprint).hexdigest() for one in given]
     return hashlib.sha256(repr((shaping, protos)).encode()).hexdigest()[:20]
 
@@ -99,13 +90,11 @@ def _if_trained(folder: Path | None, tokenizers: Tokenizers | None) -> Path | No
 def _find_or_build(
     cache: Path, config: Config, train: list[Corpus], given: Given, tokenizers: Tokenizers | None
 ) -> Path:
-    test_sets = [pairs_to_score(corpus, config.data.cleaning) for corpus in open_corpora(config.data, "test")]
+    test_sets = [pairs_to_score(corpus, rules_of(config.data)) for corpus in open_corpora(config.data, "test")]
     dev, test = held_out_pairs(config.data, "dev"), [pair for pairs in test_sets for pair in pairs]
     test_sizes = [len(pairs) for pairs in test_sets]
     held_out = ([(source, *references_of(target)) for source, target in pairs] for pairs in (dev, test))
-    text: tuple[object, ...] = ([(corpus.digest(), corpus.tag, corpus.languages) for corpus in train], *held_out)
-    if len(test_sizes) > 1:
-        text += (test_sizes,)
+    text = ([(corpus.digest(), corpus.tag, corpus.languages) for corpus in train], *held_out, test_sizes)
     if trained := _if_trained(cache / _key(text, config, (None, None)), tokenizers):
         return trained
     folder = cache / _key(text, config, given)

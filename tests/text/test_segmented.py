@@ -14,7 +14,7 @@ CUTS = {
 
 @pytest.mark.parametrize("mark", CUTS)
 def test_a_segmented_part_is_placed_and_the_remedy_restores_it(mark):
-    lines = LINES[:600] + [*map(CUTS[mark], LINES[600:700])] + LINES[700:]
+    lines = [*LINES[:600], *map(CUTS[mark], LINES[600:700]), *LINES[700:]]
     found = find_segmented(lines)
     assert (found.mark, found.index) == (mark, next(n for n, line in enumerate(lines) if mark in line))
     joined = subprocess.check_output(["sed", "-E", found.undo], input="\n".join(lines[600:700]).encode())

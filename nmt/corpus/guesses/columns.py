@@ -7,6 +7,7 @@ from itertools import zip_longest
 
 from nmt.config import DataSettings
 from nmt.corpus.corpus import Say
+from nmt.corpus.rules import rules_of
 from nmt.runtime.errors import UserError
 from nmt.text.languages import any_language, matching_codes, named_in, script_of, words_of
 from nmt.text.normalize import normalize
@@ -61,7 +62,7 @@ def find_header(rows: list[list[str]], data: DataSettings) -> int:
     chosen = {name.casefold() for name in (data.source_column, data.target_column) if name and not name.isdecimal()}
     headers = []
     for number, cells in enumerate(rows[:_TITLE_ROWS], 1):
-        repeated = _repeated(cells, rows[number:] + rows[: number - 1][::-1]) if data.cleaning > 1 else set()
+        repeated = _repeated(cells, rows[number:] + rows[: number - 1][::-1]) if rules_of(data).compares_rows else set()
         labels = [normalize(cell) for cell in cells if len(cell) < 200 and cell not in repeated]
         meanings = {meaning: label for label in labels if (meaning := _meaning(label, data))}
         numbered = (
@@ -75,7 +76,7 @@ def find_header(rows: list[list[str]], data: DataSettings) -> int:
             break
     if headers:
         return min(headers)[1]
-    return int(data.cleaning > 1 and _names_the_columns(rows[0], rows[1:], data))
+    return int(rules_of(data).compares_rows and _names_the_columns(rows[0], rows[1:], data))
 
 
 def _repeated(cells: list[str], others: list[list[str]]) -> set[str]:
@@ -142,7 +143,7 @@ def _candidates(name: str, side: str, columns: list[_Column], data: DataSettings
             return found
         raise MissingColumn(f"{name} has no column {wanted}. {_listed(columns)}\nSet data.{side}_column to one.")
     named = [_languages(column.label, data) for column in columns]
-    if data.cleaning > 1 and any(len(set(column.cells)) > 1 for column in columns):
+    if rules_of(data).compares_rows and any(len(set(column.cells)) > 1 for column in columns):
         columns = [column for column in columns if named[column.index] or not column.repeats_one_value]
     found = [column for column in columns if language in named[column.index]] or [
         column

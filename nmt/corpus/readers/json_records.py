@@ -17,7 +17,7 @@ _REMEDY = "Save it with one flat record for each pair"
 
 def read_json_records(file: File, data: DataSettings, say: Say) -> Iterator[Entry]:
     """The pairs of a JSON or JSON-lines file."""
-    head, records = look_ahead(_Builder(file).records(data.encoding), 2)
+    head, records = look_ahead(_RecordFinder(file).records(data.encoding), 2)
     if len(head) == 1 and (by_row := _transposed(head[0][1])):
         return from_records(str(file), "record", enumerate(by_row, 1), data, say)
     kind = list if head and isinstance(head[0][1], list) else dict
@@ -45,14 +45,20 @@ def _transposed(table: Any) -> list[dict[str, Any]]:
     return [{name: column[key] for name, column in table.items()} for key in keys[0]]
 
 
-class _Builder:
-    """Puts the parser's events together, and hands over each record as soon as it is whole."""
+class _RecordFinder:
+    """Finds where each record begins and ends among the parser's events, and has ijson build it.
+
+    `ijson.items` would do both, but it knows no lines, and its time and memory grow with the square of the depth.
+    """
 
     def __init__(self, file: File) -> None:
         self.file, self.line, self._first_line = file, 1, 1
-        self._open: list[Any] = []  # the containers being filled, outermost first
+        self._builder = ijson.ObjectBuilder()
+        self._depth = 0  # how many containers are open
+        self._record_depth = 0  # how many are open around a record
         self._key = ""
-        self._holder: list[Any] | None = None  # the list whose members are the records
+        self._list_has_begun = False  # by the last event, in a place where a list may hold the records
+        self._past_records = False  # in what follows that list
 
     def records(self, encoding: str) -> Iterator[tuple[int, Any]]:
         events, size = ijson.sendable_list(), 0
@@ -70,7 +76,7 @@ class _Builder:
                             yield self._first_line, record
                             size = 0
                     events.clear()
-            if self._open:
+            if self._depth:
                 raise self._error("the file ends in the middle of a record. Check that it is whole")
             parser.send(b"[]")  # shows whatever is unfinished; closing would also refuse a file with no records
         except (ijson.JSONError, ValueError, ArithmeticError) as error:
@@ -80,32 +86,25 @@ class _Builder:
 
     def _take(self, event: str, value: Any) -> Any:
         """Returns a record if this event completes one."""
-        stack = self._open
-        if event == "map_key":
-            self._key = value
+        opens, closes = event in ("start_map", "start_array"), event in ("end_map", "end_array")
+        if opens and self._depth == MAX_DEPTH:
+            raise self._error(f"nested deeper than the limit of {MAX_DEPTH}. {_REMEDY}")
+        if opens and self._list_has_begun and not self._record_depth:
+            self._record_depth = self._depth
+        if self._depth == self._record_depth and not closes:
+            self._builder, self._first_line = ijson.ObjectBuilder(), self.line
+        self._list_has_begun = event == "start_array" and (not self._depth or (self._depth, self._key) == (1, "data"))
+        self._key = value if event == "map_key" else ""
+        self._depth += opens - closes
+        if self._past_records or self._depth < self._record_depth:
+            self._past_records = self._depth > 0
+            self._record_depth = self._record_depth if self._depth else 0
             return None
-        if event in ("end_map", "end_array"):
-            closed = stack.pop()
-            if stack:
-                return closed if stack[-1] is self._holder else None
-            only_a_wrapper, self._holder = self._holder is not None, None
-            return None if only_a_wrapper else closed or None
-        if starts := event in ("start_map", "start_array"):
-            value = {} if event == "start_map" else []
-            if len(stack) == MAX_DEPTH:
-                raise self._error(f"nested deeper than the limit of {MAX_DEPTH}. {_REMEDY}")
-            outer_list = len(stack) == 1 or (len(stack) == 2 and isinstance(stack[0], dict) and self._key == "data")
-            if outer_list and stack[-1] == [] and self._holder is None:
-                self._holder = stack[-1]
-        if not stack or stack[-1] is self._holder:
-            self._first_line = self.line
-        elif isinstance(stack[-1], dict):
-            stack[-1][self._key] = value
-        else:
-            stack[-1].append(value)
-        if starts:
-            stack.append(value)
-        return value if not starts and (not stack or stack[-1] is self._holder) else None
+        self._builder.event(event, value)
+        if self._depth > self._record_depth:
+            return None
+        is_empty = closes and not self._depth and not self._builder.value
+        return None if is_empty else self._builder.value
 
     def _error(self, fault: str) -> UserError:
         return UserError(f"{self.file}, line {self.line}: {fault}.")

@@ -43,7 +43,8 @@ _TEXT_READERS = {
     ".xml": _read_xml,
     ".po": read_catalog,
 }
-_ADDED_LATER = (".xlf", ".xliff", ".xml", ".po")  # in a zip, these give way to any other corpus
+# In a zip, these give way to any other corpus: OPUS packs an .xml of sentence ids beside its two files of text.
+_LAST_CHOICE_IN_ZIP = (".xlf", ".xliff", ".xml", ".po")
 _SIDE_SUFFIXES = ("", ".txt", ".sgm")
 _SIDE_ENDING = r"\.(?P<code>[\w-]+)(?:\.txt|\.sgm)?(?:\.gz|\.bz2|\.xz)?"
 _FORMATS = f"{', '.join(_TEXT_READERS)} (plain, compressed or in a zip), .xlsx or .parquet"
@@ -165,7 +166,7 @@ def _in_zip(path: Path, wanted: str | None, data: DataSettings, role: str) -> Co
             if sides[0] and sides[1]:
                 found[prefix] = _parallel(f"{path}/{prefix}", File(path, sides[0]), [File(path, sides[1])], data)
     if not wanted:
-        found = {name: one for name, one in found.items() if not name.lower().endswith(_ADDED_LATER)} or found
+        found = {name: one for name, one in found.items() if not name.lower().endswith(_LAST_CHOICE_IN_ZIP)} or found
     for_role = [name for name in found if set(words_of(Path(name).name)) & set(ROLE_NAMES[role])]
     chosen = [name for name in found if name == wanted] if wanted else for_role or list(found)
     if len(chosen) == 1:
