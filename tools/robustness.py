@@ -16,9 +16,10 @@ from nmt.evaluation.scores import Matches, count_matches, sample
 from nmt.evaluation.significance import compare
 from nmt.text.glossary import Glossary
 from nmt.text.normalize import normalize
-from nmt.text.numbers import NUMBER, compare_numbers
+from nmt.text.numbers import NUMBER
 from nmt.translation.engine import Engine, Options, RankedTranslation
 from nmt.translation.translator import Translator
+from nmt.translation.warnings import compare_numbers
 
 _SPANS = ("https://example.org/a?b=1", "someone@example.org", "%s", "{name}", "%(count)d", "🎉", "👍🏽")
 _STOP = regex.compile(r"\s*\p{Sentence_Terminal}+$")

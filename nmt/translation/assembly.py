@@ -7,8 +7,11 @@ from heapq import nsmallest
 
 from nmt.decoding.hypothesis import Hypothesis
 from nmt.text.marks import MARK, PLACEHOLDERS, with_each_once
+from nmt.text.number_formats import number_formats
 from nmt.text.protocols import TokenizersLike
+from nmt.text.sentences import sentence_separator
 from nmt.translation.parts import Line, Sentence
+from nmt.translation.repair import find_spans, restore_numbers
 
 
 @dataclass(frozen=True)
@@ -22,10 +25,9 @@ class Draft:
     lengths: tuple[int, ...] = ()  # of each part's translation, in tokens
 
 
-def assemble(
-    line: Line, found: Iterator[list[Hypothesis]], tokenizers: TokenizersLike, separator: str, count: int
-) -> list[Draft]:
+def assemble(line: Line, found: Iterator[list[Hypothesis]], tokenizers: TokenizersLike, count: int) -> list[Draft]:
     """Up to `count` translations of the line, best first. `found` gives the hypotheses for each part in turn."""
+    separator = sentence_separator(line.target_lang)
     by_sentence = []
     for sentence in line.sentences:
         by_part = [_drafts(part, next(found), tokenizers, count) for part in sentence.parts]
@@ -75,17 +77,17 @@ def _best_joined(choices: Sequence[list[Draft]], separator: str, count: int) -> 
 
 
 def _finish(draft: Draft, sentence: Sentence, line: Line) -> Draft:
-    """Turn placeholders into marks, with each exactly once, and put back what surrounded the sentence."""
-    if not sentence.parts:
-        return replace(draft, text=sentence.before + sentence.text + sentence.after)
-    marks = dict.fromkeys(map(ord, PLACEHOLDERS), "") | dict(zip(map(ord, PLACEHOLDERS), sentence.marks, strict=False))
-    text = MARK.sub("", draft.text).translate(marks)  # bytes could spell a mark
-    if sentence.in_capitals:
-        text = text.upper()
-    # A model without placeholders has read its spans as text. Only a document's markup must then be put back.
+    """Give the translation each of the sentence's spans exactly once, and put back what surrounded the sentence."""
     spans = line.protected.spans
-    required = MARK.sub(
-        lambda mark: mark[0] if sentence.marks or spans[mark[0]].kind == "document" else "", sentence.text
-    )
-    text, repaired = with_each_once(text, required)
-    return replace(draft, text=sentence.before + text + sentence.after, repaired=tuple(repaired))
+    text, guessed = sentence.text, list[str]()
+    if sentence.parts:
+        marks = dict.fromkeys(PLACEHOLDERS, "") | dict(zip(PLACEHOLDERS, sentence.marks, strict=False))
+        text = MARK.sub("", draft.text).translate(str.maketrans(marks))  # bytes could spell a mark
+        if sentence.marks:
+            text, guessed = with_each_once(text, sentence.text)
+        else:  # a model without placeholders has read the spans as text
+            text, guessed = find_spans(" ".join(text.split()), sentence.text, spans)
+        if sentence.in_capitals:
+            text = text.upper()
+    text, numbers = restore_numbers(text, sentence.text, spans, number_formats(line.languages))
+    return replace(draft, text=sentence.before + text + sentence.after, repaired=(*guessed, *numbers))

@@ -11,7 +11,6 @@ from nmt.runtime.errors import UserError, is_out_of_memory
 from nmt.text.glossary import Glossary
 from nmt.text.languages import matching_codes
 from nmt.text.protocols import TokenizersLike
-from nmt.text.sentences import sentence_separator
 from nmt.translation.assembly import assemble
 from nmt.translation.parts import Line, parts_of, prepare_line
 from nmt.translation.warnings import line_warnings
@@ -119,12 +118,12 @@ class Engine(ABC):
     def _translation(self, line: Line, found: Iterator[list[Hypothesis]], count: int) -> RankedTranslation:
         if not line.source:
             return RankedTranslation("", line.target_lang, [], [])
-        drafts = assemble(line, found, self.tokenizers, sentence_separator(line.target_lang), count)
+        drafts = assemble(line, found, self.tokenizers, count)
         limits = [self.length_limit(len(part)) for part in parts_of([line])]
         scores: dict[str, float] = {}
         for draft in drafts:
             scores.setdefault(draft.text, draft.total_score / max(1, len(limits)))
-        warnings = line_warnings(line, drafts[0], limits, (self.info.source_lang, line.target_lang))
+        warnings = line_warnings(line, drafts[0], limits)
         candidates = [Candidate(text, score) for text, score in scores.items()]
         return RankedTranslation(line.source, line.target_lang, candidates, warnings)
 

@@ -42,10 +42,15 @@ class Line:
 
     indent: str
     source: str  # normalized, and without its tag
-    target_lang: str
+    languages: tuple[str, str]  # the source's and the target's
     protected: Protected
     sentences: list[Sentence]
     cut: bool  # a sentence was too long, or had more spans than there are placeholders
+
+    @property
+    def target_lang(self) -> str:
+        """The language that the line is translated into."""
+        return self.languages[1]
 
 
 def parts_of(lines: Iterable[Line]) -> list[list[int]]:
@@ -96,7 +101,7 @@ def prepare_line(line: str, tag: str, glossary: Glossary | None, info: ModelInfo
             sentences.append(Sentence(before, text, after, parts, marks, is_in_capitals(text)))
             cut = cut or len(parts) > 1 or (len(stretches) > 1 and bool(parts))
     indent = line[: len(line) - len(line.lstrip(" \t\u3000"))]
-    return Line(indent, source, info.target_of(tag), protected, sentences, cut)
+    return Line(indent, source, (info.source_lang, info.target_of(tag)), protected, sentences, cut)
 
 
 def _has_words(text: str) -> bool:

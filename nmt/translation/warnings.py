@@ -4,16 +4,18 @@ import re
 from collections import Counter
 
 from nmt.text.marks import MARK
-from nmt.text.numbers import compare_numbers
+from nmt.text.number_formats import number_formats
+from nmt.text.numbers import read_numbers, unmatched
 from nmt.text.spans import protect
 from nmt.translation.assembly import Draft
 from nmt.translation.parts import Line, parts_of
+from nmt.translation.repair import with_numbers
 
 _LOOP = r"(\S.{0,%d}?)(?: ?\1){3,}"  # four in a row: doubling a word is ordinary Hindi and Nepali
 _LONG_SOURCE, _FAR_SHORTER = 12, 3  # a source of so many tokens should not come back so many times shorter
 
 
-def line_warnings(line: Line, draft: Draft, limits: list[int], languages: tuple[str, str]) -> list[str]:
+def line_warnings(line: Line, draft: Draft, limits: list[int]) -> list[str]:
     """What may be wrong with a line's translation, in words for the user. `limits` has each part's length limit."""
     found = []
     sources = [len(part) for part in parts_of([line])]
@@ -29,12 +31,15 @@ def line_warnings(line: Line, draft: Draft, limits: list[int], languages: tuple[
         names = dict.fromkeys(
             "markup" if MARK.match(spans[mark].source) else spans[mark].translation for mark in draft.repaired
         )
-        found.append(f"the place of {', '.join(names)} is a guess: the model lost or doubled it")
+        found.append(f"the place of {_listed(list(names))} is a guess: the model lost, changed or doubled it")
     wanted = Counter(span.translation for span in spans.values() if span.kind not in ("number", "document"))
     if lost := [text for text, count in wanted.items() if draft.text.count(text) < count]:
-        found.append(f"the translation lacks {', '.join(lost)}")
-    with_terms = MARK.sub(lambda mark: spans[mark[0]].translation, line.protected.text)
-    return found + faults(with_terms, draft.text, languages)
+        found.append(f"the translation lacks {_listed(lost)}")
+    without_terms = draft.text  # a term's translation may have numbers of its own
+    for term in {span.translation for span in spans.values() if span.kind == "term"}:
+        without_terms = without_terms.replace(term, " _ ")
+    source = MARK.sub(lambda mark: "_" if (span := spans[mark[0]]).kind == "term" else span.source, line.protected.text)
+    return found + faults(source, without_terms, line.languages)
 
 
 def faults(source: str, translation: str, languages: tuple[str, str] = ("en", "en")) -> list[str]:
@@ -42,17 +47,27 @@ def faults(source: str, translation: str, languages: tuple[str, str] = ("en", "e
     found = []
     if _loops(translation) and not _loops(source):
         found.append("the translation repeats itself")
-    lacking, added = compare_numbers(_numbers_in(source), _numbers_in(translation), languages)
-    if lacking:
-        found.append(f"the translation lacks the number {', '.join(lacking)}")
-    if added:
-        found.append(f"the translation adds the number {', '.join(added)}")
+    for verb, numbers in zip(("lacks", "adds"), compare_numbers(source, translation, languages), strict=True):
+        if numbers:
+            found.append(f"the translation {verb} the number{'s' * (len(numbers) > 1)} {_listed(numbers)}")
     return found
 
 
-def _numbers_in(text: str) -> str:
-    """Not those within an address or a code."""
-    return " ".join(span.source for span in protect(text).spans.values() if span.kind == "number")
+def compare_numbers(source: str, translation: str, languages: tuple[str, str]) -> tuple[list[str], list[str]]:
+    """The numbers that the translation lacks, and those that it adds; but not those within an address or a code."""
+    styles = number_formats(languages)
+    ours, theirs = (
+        read_numbers(with_numbers(protected.text, protected.spans), style)
+        for protected, style in zip(map(protect, (source, translation)), styles, strict=True)
+    )
+    lacking, added = unmatched(ours, theirs, styles)
+    return [*map(str, lacking)], [*map(str, added)]
+
+
+def _listed(names: list[str]) -> str:
+    """Several are quoted, or 1, 200 and 300 would read as one number."""
+    *others, last = (f"“{name}”" for name in names)
+    return f"{', '.join(others)} and {last}" if others else names[0]
 
 
 def _loops(text: str) -> bool:

@@ -37,7 +37,7 @@ def test_warnings_and_alternatives_stand_with_their_sentence_and_the_box_grows(w
     flagged, warning, following = (
         page.locator(name).bounding_box() for name in (".flagged", ".warnings", ".warnings + .sentence")
     )
-    assert flagged["y"] < warning["y"] < following["y"] and "lacks the number 42" in page.inner_text(".warnings")
+    assert flagged["y"] < warning["y"] < following["y"] and "42 is a guess" in page.inner_text(".warnings")
     page.get_by_label("Alternatives").first.press("Enter")
     others = page.locator(".alternatives li:visible").all_inner_texts()
     assert len(others) == 3 and all(text.count("।") <= 1 and text != HINDI for text in others)

@@ -54,7 +54,7 @@ def test_lists_lines_alternatives_and_warnings(url):
     answer = post(url, q=[f"{BOY}\r\n\nThe boy reads 42 books.", ""], source="auto", alternatives=2).json()
     (first, blank, _), empty = answer["translatedText"][0].split("\n"), answer["translatedText"][1]
     assert (first, blank, empty) == (HINDI, "", "") and [len(own) for own in answer["alternatives"]] == [2, 0]
-    assert "line 3: the translation lacks the number 42" in answer["warnings"][0]
+    assert "line 3: the place of 42 is a guess" in answer["warnings"][0]
     assert [one["language"] for one in answer["detectedLanguage"]] == ["en", "en"]
     form = {"q": (None, BOY), "source": (None, "en"), "target": (None, "hi")}
     assert requests.post(f"{url}/translate", files=form).json() == {"translatedText": HINDI, "warnings": []}

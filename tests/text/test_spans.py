@@ -10,7 +10,6 @@ from nmt.text.casing import truecase
 from nmt.text.glossary import Glossary
 from nmt.text.marks import MARK, with_each_once
 from nmt.text.normalize import normalize
-from nmt.text.numbers import compare_numbers
 from nmt.text.spans import protect
 
 FAMILY = "👨\u200d👩\u200d👧"
@@ -59,29 +58,6 @@ def test_a_repair_leaves_each_mark_once_and_every_word(output):
     text, repaired = with_each_once(" ".join(output), "one \U000f0000 two three \U000f0001")
     assert sorted(MARK.findall(text)) == [*"\U000f0000\U000f0001"] and text.count("word") == output.count("word")
     assert set(repaired) == {mark for mark in "\U000f0000\U000f0001" if output.count(mark) != 1}
-
-
-@pytest.mark.parametrize(
-    ("source", "translation", "lacking", "added"),
-    [
-        ("2.5 mg", "२५", ["2.5"], ["२५"]),
-        ("1.25", "12.5", ["1.25"], ["12.5"]),
-        ("1.250", "1250", ["1.250"], ["1250"]),
-        ("at −20", "20", ["−20"], ["20"]),
-        ("2 and 2", "2 और 8", ["2"], ["8"]),
-        ("½ cup", "2", ["½"], ["2"]),
-        ("none", "7", [], ["7"]),
-        ("1,00,000 at 10:30", "१०:३० 100,000", [], []),
-        ("-20, ½, 1½ and 2.50", "−२० 1/2 1.5 2.5", [], []),
-        ("1/0 and 10-20", "1/0 10 से 20", [], []),
-    ],
-)
-def test_numbers_are_compared_by_value_and_by_count(source, translation, lacking, added):
-    assert compare_numbers(source, translation, ("en", "hi")) == (lacking, added)
-
-
-def test_each_language_has_its_own_decimal_mark():
-    assert compare_numbers("2.5 and 1,250.75", "1.250,75 und 2,5", ("en", "de")) == ([], [])
 
 
 @pytest.mark.parametrize(

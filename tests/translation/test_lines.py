@@ -85,7 +85,7 @@ def test_a_missing_number_is_flagged_with_its_line(translate):
     outcome = translate(f"{SENTENCES[0]}\nThe boy reads 42 books.\n", "--jsonl")
     rows = [json.loads(line) for line in outcome.out.splitlines()]
     assert [(row["line"], bool(row["warnings"])) for row in rows] == [(1, False), (2, True)]
-    assert "line 2: the translation lacks the number 42" in outcome.err
+    assert "line 2: the place of 42 is a guess" in outcome.err
 
 
 def test_after_a_hundred_flagged_lines_the_rest_are_counted(translate):

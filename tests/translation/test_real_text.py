@@ -68,10 +68,10 @@ def test_another_beam_is_taken_and_failing_that_the_span_is_put_back(monkeypatch
         )
 
 
-def test_a_model_without_placeholders_warns_of_every_lost_span():
+def test_a_model_without_placeholders_gets_every_lost_span_back_with_a_warning():
     (found,) = translate(STORED_RUN, "The boy %s reads https://a.org/1 the 🎉 book 7.")
-    assert "the translation lacks %s, https://a.org/1, 🎉" in found.warnings
-    assert "the translation lacks the number 7" in found.warnings
+    assert all(found.text.count(span) == 1 for span in ("%s", "https://a.org/1", "🎉", "7"))
+    assert found.warnings[-1].startswith("the place of “%s”, “https://a.org/1”, “🎉” and “7” is a guess")
 
 
 @either_model
