@@ -9,23 +9,9 @@ from nmt.checkpoints.foreign import EXPORT_INFO_FILE
 from nmt.convert import to_ctranslate2, to_transformers
 from nmt.convert.card import write_card
 from nmt.convert.self_check import FP32_TOLERANCE, INT8_TOLERANCE, Scorer, score_difference, unexportable
+from nmt.convert.usage import usage
 from nmt.runtime.errors import UserError
 from nmt.runtime.storage import write_json
-from nmt.text.tags import marker
-
-_USAGE = """\
-The model knows single sentences of up to {longest} pieces, normalized as below. Given a paragraph, it may drop
-sentences. Nothing here protects numbers, addresses or markup, as `nmt translate` does.
-
-```python
-import unicodedata
-
-{imports}
-
-folder = "."  # where this file is
-text = " ".join(unicodedata.normalize("NFC", input()).split())
-{tagging}{example}
-```"""
 
 
 def write_export(saved: SavedModel, folder: Path, library: str, int8: bool) -> None:
@@ -39,15 +25,8 @@ def write_export(saved: SavedModel, folder: Path, library: str, int8: bool) -> N
     write_json(folder / EXPORT_INFO_FILE, asdict(saved.info), saved.format_version)
     saved.tokenizers.save(folder)
 
-    info, tags = saved.info, [tag for tag in saved.info.tags if tag]
     writer = to_ctranslate2 if library == "ctranslate2" else to_transformers
-    usage = _USAGE.format(
-        longest=info.max_source_length,
-        imports=writer.IMPORTS,
-        tagging=f"text = {marker(tags[0]) + ' '!r} + text\n" if tags and "" not in info.tags else "",
-        example=writer.example(saved),
-    )
-    write_card(saved, folder, library, "int8" if int8 else "fp32", usage)
+    write_card(saved, folder, library, "int8" if int8 else "fp32", usage(saved, writer))
 
 
 def _write_and_check(saved: SavedModel, folder: Path, library: str, int8: bool) -> None:

@@ -13,7 +13,7 @@ IMPORTS = "import ctranslate2\nfrom sentencepiece import SentencePieceProcessor"
 
 
 def example(saved: SavedModel) -> str:
-    """The model card's Python, which translates with the export."""
+    """The model card's Python, which defines `generate`."""
     decode, target = saved.info.decode, saved.tokenizers.target
     options = f"beam_size={decode.beam}, length_penalty={decode.length_penalty}"
     language = [target.pieces()[token] for token in target.start[1:]]
@@ -24,8 +24,11 @@ def example(saved: SavedModel) -> str:
     return f"""\
 source, target = (SentencePieceProcessor(f"{{folder}}/{{side}}.model") for side in ("source", "target"))
 translator = ctranslate2.Translator(folder)
-(result,) = translator.translate_batch([source.encode(text, out_type=str)], {options})
-print(target.decode(result.hypotheses[0]{"[1:]" if language else ""}).replace("▁", " ").strip())"""
+
+
+def generate(text):
+    (result,) = translator.translate_batch([source.encode(text, out_type=str)], {options})
+    return target.decode(result.hypotheses[0]{"[1:]" if language else ""}).replace("▁", " ").strip()"""
 
 
 def write(saved: SavedModel, folder: Path, int8: bool) -> None:

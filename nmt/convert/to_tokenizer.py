@@ -10,6 +10,7 @@ from nmt.checkpoints.folder import SavedModel
 from nmt.config import MAX_POSITIONS
 from nmt.convert.self_check import LEAST_CUT_ALIKE, share_cut_alike
 from nmt.runtime.errors import UserError
+from nmt.text.marks import PLACEHOLDERS
 from nmt.text.normalize import normalize
 from nmt.text.tags import marker
 from nmt.text.tokenizer import Tokenizer, Tokenizers
@@ -102,7 +103,10 @@ def _llama(tokenizers: Tokenizers, scratch: Path) -> Any:
 
     (scratch / "tokenizer.model").write_bytes(tokenizers.source.proto)
     framing = {"add_bos_token": True, "add_eos_token": True, "padding_side": "right"}
-    return LlamaTokenizer.from_pretrained(scratch, **framing, **_options(tokenizers.source))
+    # Built again from its BPE alone. As added tokens, placeholders would lose the space at a sentence's start.
+    bpe = json.loads(LlamaTokenizer.from_pretrained(scratch).backend_tokenizer.to_str())["model"]
+    merges = [tuple(pair) for pair in bpe["merges"]]
+    return LlamaTokenizer(vocab=bpe["vocab"], merges=merges, **framing, **_options(tokenizers.source))
 
 
 def _options(tokenizer: Tokenizer) -> dict[str, Any]:
@@ -112,9 +116,10 @@ def _options(tokenizer: Tokenizer) -> dict[str, Any]:
 
 
 def _probe(tokenizer: Tokenizer) -> str:
-    """Text with pieces from all over the vocabulary."""
+    """Text with pieces from all over the vocabulary, and with placeholders if it has them."""
     pieces = [piece for piece in tokenizer.pieces() if "<" not in piece]
-    return normalize("".join(pieces[:: 1 + len(pieces) // 200]).replace("▁", " "))
+    text = "".join(pieces[:: 1 + len(pieces) // 200]).replace("▁", " ")
+    return normalize(f"{text} {PLACEHOLDERS[0]} a{PLACEHOLDERS[1]}, a" if tokenizer.placeholders else text)
 
 
 def _inexpressible(settings: str) -> UserError:

@@ -31,12 +31,17 @@ LAYER_NAMES = {
 
 
 def example(saved: SavedModel) -> str:
-    """The model card's Python, which translates with the export."""
+    """The model card's Python, which defines `generate`."""
     prefix = to_tokenizer.language_prefix(saved)
+    # The export's own settings forbid placeholders, for a program that does not know of them.
+    options = f", suppress_tokens={saved.tokenizers.target.never_generated}" * saved.tokenizers.have_placeholders
     return f"""\
 tokenizer, model = AutoTokenizer.from_pretrained(folder), AutoModelForSeq2SeqLM.from_pretrained(folder)
-(tokens,) = model.generate(**tokenizer({f"{prefix!r} + " if prefix else ""}text, return_tensors="pt"))
-print(tokenizer.decode(tokens, skip_special_tokens=True))"""
+
+
+def generate(text):
+    (tokens,) = model.generate(**tokenizer({f"{prefix!r} + " if prefix else ""}text, return_tensors="pt"){options})
+    return tokenizer.decode(tokens, skip_special_tokens=True)"""
 
 
 def write(saved: SavedModel, folder: Path) -> None:

@@ -103,6 +103,11 @@ class Engine(ABC):
         penalty = settings.length_penalty if options.length_penalty is None else options.length_penalty
         return max(options.beam or settings.beam, options.n_best), penalty
 
+    def beams_wanted(self, sources: list[list[int]], options: Options) -> int:
+        """How many translations to return for each source. Another beam may have a placeholder that the best lost."""
+        has_spans = not set(self.tokenizers.source.placeholders).isdisjoint(chain.from_iterable(sources))
+        return self.beam_and_penalty(options)[0] if has_spans else options.n_best
+
     def searches_for(self, options: Options, alternatives: int) -> list[Options]:
         """The search that gives the usual translation, and a wider one if its beam cannot hold the alternatives."""
         wider = replace(options, n_best=1 + alternatives)

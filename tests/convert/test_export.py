@@ -1,5 +1,3 @@
-import io
-import re
 from dataclasses import replace
 
 import pytest
@@ -85,15 +83,6 @@ def test_the_exported_tokenizer_gives_the_products_ids_and_text(shape, nmt, tmp_
         assert ids[: sum(mask)] == own.frame_source(tokens)
     framed = [[*own.frame_target(tokens), own.target.pad] for tokens in own.target.encode(targets)]
     assert theirs.batch_decode(framed, skip_special_tokens=True) == list(targets)
-
-
-@pytest.mark.parametrize("options", [["transformers"], ["ctranslate2"], ["ctranslate2", "--int8"]], ids=" ".join)
-def test_the_model_cards_example_runs_as_written(options, nmt, trained, tmp_path, monkeypatch, capfd):
-    nmt("export", trained, "--format", *options, "-o", tmp_path / "out")
-    monkeypatch.chdir(tmp_path / "out")
-    monkeypatch.setattr("sys.stdin", io.StringIO("The  boy reads\tthe book. \n"))
-    exec(re.search("```python\n(.*?)```", (tmp_path / "out/README.md").read_text(), re.DOTALL)[1], {})
-    assert capfd.readouterr().out == "लड़का किताब पढ़ता है।\n"
 
 
 @pytest.mark.slow

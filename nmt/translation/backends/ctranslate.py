@@ -67,15 +67,13 @@ class CTranslate2Engine(Engine):
         target, pieces = self.tokenizers.target, self._target_pieces
         beam, penalty = self.beam_and_penalty(options)
         language = [pieces[token] for token in target.start[1:]]
-        # Placeholders need the other beams: one of them may have a span that the best has lost.
-        has_spans = not set(self.tokenizers.source.placeholders).isdisjoint(token for row in sources for token in row)
         return self._translator.translate_batch(
             [[self._source_pieces[token] for token in source] for source in sources],
             target_prefix=[language] * len(sources) if language else None,
             asynchronous=True,
             beam_size=beam,
             length_penalty=penalty,
-            num_hypotheses=beam if has_spans or options.n_best > 1 else 1,
+            num_hypotheses=beam if options.n_best > 1 else self.beams_wanted(sources, options),
             max_input_length=0,
             max_decoding_length=self.length_limit(max(map(len, sources))) + len(target.start),
             suppress_sequences=[[pieces[token]] for token in target.never_generated],

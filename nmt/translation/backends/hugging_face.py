@@ -1,7 +1,7 @@
 """Translating with any sequence-to-sequence model of transformers', by that library's own `generate`."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,6 +12,7 @@ from torch import Tensor
 from nmt.decoding.hypothesis import Hypothesis
 from nmt.runtime.devices import seed_device
 from nmt.runtime.process import restoring_torch, without_cudnn_attention
+from nmt.text.marks import PLACEHOLDERS
 from nmt.text.normalize import normalize
 from nmt.translation.backends.pretrained import Pretrained, quietly
 from nmt.translation.engine import Check, Engine, Found, Options, search_in_batches
@@ -23,10 +24,10 @@ _LINES_AT_ONCE = {"cpu": 1000, "cuda": 5000}
 class _Tokenizer:
     """A tokenizer of transformers' in the place of ours. It encodes sources and decodes targets."""
 
-    def __init__(self, theirs: Any) -> None:
+    def __init__(self, theirs: Any, vocabulary: Mapping[str, int]) -> None:
         self.theirs = theirs
-        self.placeholders: list[int] = []
-        self._word_starts = {token for piece, token in theirs.get_vocab().items() if piece.startswith(("▁", "Ġ"))}
+        self.placeholders = [vocabulary[piece] for piece in PLACEHOLDERS if piece in vocabulary]  # in our exports
+        self._word_starts = {token for piece, token in vocabulary.items() if piece.startswith(("▁", "Ġ"))}
 
     def encode_one(self, sentence: str) -> list[int]:
         return self.theirs(sentence, add_special_tokens=False, split_special_tokens=True, verbose=False).input_ids
@@ -42,7 +43,10 @@ class _Tokenizer:
 class _Tokenizers:
     source: _Tokenizer
     target: _Tokenizer
-    have_placeholders: bool = False
+
+    @property
+    def have_placeholders(self) -> bool:
+        return len(self.source.placeholders) == len(self.target.placeholders) == len(PLACEHOLDERS)
 
 
 def source_frame(pretrained: Pretrained) -> tuple[list[int], list[int]]:
@@ -58,8 +62,10 @@ class HuggingFaceEngine(Engine):
     """Someone else's model, with our splitting, batching and warnings."""
 
     def __init__(self, pretrained: Pretrained, device: torch.device) -> None:
-        tokenizer = _Tokenizer(pretrained.tokenizer)
-        super().__init__(pretrained.info, _Tokenizers(tokenizer, tokenizer))
+        theirs = pretrained.tokenizer
+        source = _Tokenizer(theirs, theirs.get_vocab())
+        target = _Tokenizer(theirs, theirs.target_encoder) if getattr(theirs, "separate_vocabs", False) else source
+        super().__init__(pretrained.info, _Tokenizers(source, target))
         self.device = device
         self.lines_at_once = _LINES_AT_ONCE[device.type]
         fits_fp16 = "t5" not in pretrained.model.config.model_type  # T5's activations overflow
@@ -68,6 +74,8 @@ class HuggingFaceEngine(Engine):
         self._before, self._after = source_frame(pretrained)
         self._pad = pretrained.tokenizer.pad_token_id
         generation = self.model.generation_config
+        if self.tokenizers.have_placeholders:  # an export forbids them, for programs that do not know of them
+            generation.suppress_tokens = sorted(set(generation.suppress_tokens or ()) - set(target.placeholders))
         self._ends = set(torch.tensor(generation.eos_token_id).flatten().tolist())
         forced = self._prompt.generate.get("forced_bos_token_id", generation.forced_bos_token_id)
         self._start_length = 1 if forced is None else 2
@@ -100,7 +108,7 @@ class HuggingFaceEngine(Engine):
             attention_mask=mask,
             max_new_tokens=max(limits) + self._start_length,  # with the end token and a forced language token
             logits_processor=[checking],
-            **self._method(options),
+            **self._method(options, sources),
             **self._prompt.generate,
         )
         by_source = sequences.unflatten(0, (len(sources), -1)).tolist()
@@ -109,12 +117,17 @@ class HuggingFaceEngine(Engine):
             for source, ranked, limit in zip(framed, by_source, limits, strict=True)
         ]
 
-    def _method(self, options: Options) -> dict[str, Any]:
+    def _method(self, options: Options, sources: list[list[int]]) -> dict[str, Any]:
         beam, penalty = self.beam_and_penalty(options)
         if options.sampling:
             return {"do_sample": True, "top_k": options.sampling, "num_beams": 1}
         ranking = {"length_penalty": penalty} if beam > 1 else {}
-        return {"do_sample": False, "num_beams": beam, "num_return_sequences": options.n_best, **ranking}
+        return {
+            "do_sample": False,
+            "num_beams": beam,
+            "num_return_sequences": self.beams_wanted(sources, options),
+            **ranking,
+        }
 
     def _hypothesis(self, source: list[int], sequence: list[int], limit: int, options: Options) -> Hypothesis:
         start = self._start_length
