@@ -25,14 +25,15 @@ from nmt.runs.outputs import is_stream, output_to, require_other_file, require_r
 from nmt.runtime.errors import UserError
 from nmt.runtime.files import File
 from nmt.runtime.launcher import how_to_use_all, process_count
-from nmt.runtime.lines import read_document
 from nmt.runtime.logging import log
-from nmt.text.marks import MARK
-from nmt.translation.documents.formats import FORMATS, format_of, translate_document
+from nmt.translation.documents.encodings import check_encoding, decode_document
+from nmt.translation.documents.formats import FORMATS, format_of, parse_document
+from nmt.translation.documents.refusals import require_no_structure
 
 if TYPE_CHECKING:
-    from nmt.cli.translate_lines import Flags
     from nmt.translation.translator import Translator
+
+_MOST_WARNINGS = 100  # about one document
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -46,6 +47,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--max-time", metavar="TIME", help="stop after this, such as 11h; the same command continues")
     parser.add_argument("--sampling", type=between(1, 10**6), metavar="K", help="draw from the K likeliest pieces")
     parser.add_argument("--format", choices=FORMATS, help="of the input (default: by its extension, or text)")
+    parser.add_argument("--encoding", metavar="NAME", help="of the input (default: what it declares, or UTF-8)")
     add_glossary(parser)
     add_seed(parser)
     add_search(parser)
@@ -60,7 +62,7 @@ def run(options: Namespace) -> None:
     target = None if options.output == Path("-") else options.output
     if source and not source.exists():
         raise UserError(f"there is no file {source}. Check the path.")
-    kind = options.format or (format_of(source) if source else "text")
+    kind = options.format or _format_by_name(source)
     file_to_file = bool(kind == "text" and source and source.is_file() and target and not is_stream(target))
     _check_options(options, kind, file_to_file)
     require_other_file(target, source)
@@ -83,11 +85,13 @@ def run(options: Namespace) -> None:
             if kind == "text":
                 lines.stream(source, output)
             else:
-                output.write(_translated_document(source, kind, translator, flags))
+                output.write(_translated_document(source, kind, options.encoding, translator))
     flags.conclude()
 
 
 def _check_options(options: Namespace, kind: str, file_to_file: bool) -> None:
+    if options.encoding is not None:
+        check_encoding(options.encoding)
     as_json = options.jsonl or options.n_best
     if options.sampling and (options.beam or options.n_best):
         raise UserError("--sampling draws one translation and does not search. Leave out --beam and --n-best.")
@@ -111,19 +115,24 @@ def _mention_other_gpus() -> None:
         log.info(f"This uses 1 of {gpus} GPUs. {how_to_use_all(gpus)}")
 
 
-def _translated_document(source: Path | None, kind: str, translator: "Translator", flags: "Flags") -> str:
-    def translate(texts: list[str]) -> list[str]:
-        translated = []
-        for translation in translator.ranked(texts):
-            flags.show(repr(MARK.sub("", translation.source)[:40]), translation.warnings)
-            translated.append(translation.text.strip())
-        return translated
+def _format_by_name(source: Path | None) -> str:
+    if not source:
+        return "text"
+    require_no_structure(source)
+    return format_of(source)
 
+
+def _translated_document(source: Path | None, kind: str, encoding: str | None, translator: "Translator") -> str:
     name = str(source or "standard input")
     with File(source).open() if source else nullcontext(sys.stdin.buffer) as stream:
-        text = read_document(stream, name)
-    languages = translator.source_lang, translator.target_lang
+        text = decode_document(stream, name, kind, encoding)
     try:
-        return translate_document(text, kind, translate, languages)
+        document = parse_document(text, kind, (translator.source_lang, translator.target_lang))
+        translated = document.translated(list(translator.ranked(document.texts)))
     except UserError as error:
         raise UserError(f"{name}, read as {kind}: {str(error).rstrip('.')}.") from error
+    for warning in translated.warnings[:_MOST_WARNINGS]:
+        log.warning(warning)
+    if len(translated.warnings) > _MOST_WARNINGS:
+        log.warning(f"there were {len(translated.warnings):,} warnings, the first {_MOST_WARNINGS} above")
+    return translated.text

@@ -5,10 +5,10 @@ import sys
 import time
 from argparse import Namespace
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, TextIO
+from typing import IO, Any, TextIO
 
 from nmt.checkpoints.foreign import library_of
 from nmt.checkpoints.retention import despite_pruning, find_model
@@ -16,12 +16,12 @@ from nmt.cli.output import as_json
 from nmt.corpus.corpus import digest_files
 from nmt.corpus.provenance import synthetic_pair
 from nmt.runs.outputs import output_to
-from nmt.runtime.files import COMPRESSED
+from nmt.runtime.files import COMPRESSED, File
 from nmt.runtime.hub import model_folder, public_name
 from nmt.runtime.launcher import is_main_process, process_count
-from nmt.runtime.lines import read_lines, stream_lines
 from nmt.runtime.logging import log
 from nmt.runtime.pipes import is_pipe
+from nmt.translation.documents.encodings import decode_lines
 from nmt.translation.engine import Check, RankedTranslation
 from nmt.translation.job import Job
 from nmt.translation.translator import Translator
@@ -68,14 +68,13 @@ class LineTranslator:
 
     def stream(self, source: Path | None, output: TextIO) -> None:
         """Write each group's translation as soon as it is there."""
-        lines = _read_once(source) if source else stream_lines(sys.stdin.buffer, "standard input")
-        for group in self._groups(lines):
+        for group in self._groups(self._read(source)):
             output.write(self._translate(group, first=self.flags.seen + 1))
             output.flush()
 
     def run_job(self, source: Path, target: Path, deadline: float = math.inf) -> None:
         """Translate whichever parts of the file an earlier start has not."""
-        sizes = [len(group) for group in self._groups(read_lines(source))]
+        sizes = [len(group) for group in self._groups(self._read(source))]
         is_long = self.options.pairs or self.options.max_time
         if len(sizes) <= 1 and not is_long and process_count() == 1:
             with output_to(target) as output:
@@ -108,7 +107,7 @@ class LineTranslator:
         if before:
             log.info(f"Going on from {job.folder}, which has {before:,} of {total:,} lines")
         first = 1
-        for part, group in enumerate(self._groups(read_lines(source))):
+        for part, group in enumerate(self._groups(self._read(source))):
             if job.is_mine(part) and not job.has(part):
                 check()
                 job.save(part, self._translate(group, first, check))
@@ -116,6 +115,11 @@ class LineTranslator:
                 minutes = (time.monotonic() - began) / (done - before) * (total - done) / 60
                 log.info(f"Translated {done:,} of {total:,} lines; about {minutes:,.0f} min to go")
             first += len(group)
+
+    def _read(self, source: Path | None) -> Iterator[str]:
+        with _opened(source) as stream:
+            name = str(source or "standard input")
+            yield from decode_lines(stream, name, self.options.encoding, known_plain=self.options.format == "text")
 
     def _groups(self, lines: Iterable[str]) -> Iterator[list[str]]:
         return self.translator.groups(lines, len) if self.flags.limited else ([line] for line in lines)
@@ -144,7 +148,7 @@ class LineTranslator:
         glossary = options.glossary_table
         inputs = digest_files([source, *([glossary] if glossary and glossary.is_file() else [])])
         decoding = replace(self.translator.options, glossary=None, batch_tokens=None)
-        form = options.jsonl, options.n_best, options.pairs, glossary and glossary.name
+        form = options.jsonl, options.n_best, options.pairs, glossary and glossary.name, options.encoding
         return inputs, sizes, [*map(_digest_model, options.models)], info.source_lang, info.target_lang, decoding, form
 
 
@@ -159,13 +163,11 @@ def _lines_done(job: Job, sizes: list[int]) -> int:
     return sum(size for part, size in enumerate(sizes) if job.has(part))
 
 
-def _read_once(path: Path) -> Iterator[str]:
+def _opened(path: Path | None) -> AbstractContextManager[IO[bytes]]:
     """A pipe is translated as it comes, and needs no copy."""
-    if is_pipe(path) and path.suffix.lower() not in COMPRESSED:
-        with path.open("rb") as pipe:
-            yield from stream_lines(pipe, str(path))
-    else:
-        yield from read_lines(path)
+    if not path:
+        return nullcontext(sys.stdin.buffer)
+    return path.open("rb") if is_pipe(path) and path.suffix.lower() not in COMPRESSED else File(path).open()
 
 
 def _record(number: int, translation: RankedTranslation, n_best: bool) -> dict[str, Any]:

@@ -21,9 +21,9 @@ def read_lines(file: File | Path, encoding: str | None = None) -> Iterator[str]:
         yield from stream_lines(stream, str(file), encoding)
 
 
-def stream_lines(stream: IO[bytes], name: str, encoding: str | None = None) -> Iterator[str]:
+def stream_lines(stream: IO[bytes], name: str, encoding: str | None = None, remedy: str = "") -> Iterator[str]:
     """The lines of an open stream, without their endings. `name` is for error messages."""
-    for number, text in decode(stream, name, encoding, MAX_LINE + 2):
+    for number, text in decode(stream, name, encoding, MAX_LINE + 2, remedy):
         line = text.rstrip("\r\n")
         if number == 1 and not text.endswith("\n") and "\r" in line:
             raise UserError(f"{name} ends its lines with carriage returns alone. Save it with LF or CRLF line endings.")
@@ -32,9 +32,13 @@ def stream_lines(stream: IO[bytes], name: str, encoding: str | None = None) -> I
         yield line.removeprefix("\ufeff")
 
 
-def decode(stream: IO[bytes], name: str, encoding: str | None, size: int) -> Iterator[tuple[int, str]]:
+def decode(
+    stream: IO[bytes], name: str, encoding: str | None, size: int, remedy: str = ""
+) -> Iterator[tuple[int, str]]:
     """Line numbers and text, with a line that is longer than `size` in several pieces."""
-    remedy = "Save it as UTF-8" + (", or set data.encoding, such as to utf-16 or cp1252." if encoding else ".")
+    remedy = remedy or "Save it as UTF-8" + (
+        ", or set data.encoding, such as to utf-16 or cp1252." if encoding else "."
+    )
     reader, number = io.TextIOWrapper(stream, encoding or "utf-8", newline="\n"), 1
     try:
         while text := reader.readline(size):
@@ -51,10 +55,10 @@ def decode(stream: IO[bytes], name: str, encoding: str | None, size: int) -> Ite
             reader.detach()  # the stream is the caller's to close
 
 
-def read_document(stream: IO[bytes], name: str, encoding: str | None = None) -> str:
+def read_document(stream: IO[bytes], name: str, encoding: str | None = None, remedy: str = "") -> str:
     """All of a document's text."""
     parts, size = [], 0
-    for _, text in decode(stream, name, encoding, MAX_LINE):
+    for _, text in decode(stream, name, encoding, MAX_LINE, remedy):
         parts.append(text)
         size += len(text)
         if size > MAX_DOCUMENT:

@@ -17,13 +17,13 @@ from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 
 from nmt.runtime.errors import UserError
-from nmt.runtime.lines import read_document, stream_lines
 from nmt.serving.batcher import Stopping
 from nmt.serving.downloads import KEPT_MINUTES, Downloads
 from nmt.serving.requests import MOST_CHARACTERS, lines_within_limits, read_fields, while_connected
 from nmt.serving.service import Service
 from nmt.text.glossary import Glossary
 from nmt.text.languages import full_name
+from nmt.translation.documents.encodings import decode_document, decode_lines
 from nmt.translation.documents.formats import BY_SUFFIX
 from nmt.translation.engine import Options
 from nmt.translation.translator import Translation, Translator
@@ -159,11 +159,11 @@ class _Routes:
         if not (kind := _FILE_KINDS.get(name.suffix.lower())):
             raise UserError(f"Invalid file: its name must end in one of {', '.join(_FILE_KINDS)}.")
         if kind == "text":
-            lines = list(stream_lines(io.BytesIO(upload.file), name.name))
+            lines = list(decode_lines(io.BytesIO(upload.file), name.name))
             answer = _answer(await self._in_turn(request, self.service.lines(lines, options)))
             text, warnings = answer["translatedText"] + "\n" * bool(lines), answer["warnings"]
         else:
-            source = read_document(io.BytesIO(upload.file), name.name)
+            source = decode_document(io.BytesIO(upload.file), name.name, kind)
             document = await self._in_turn(request, self.service.document(source, kind, options))
             text, warnings = document.text, document.warnings
         key = self._downloads.add(f"{name.stem}_{upload.target}{name.suffix}", text.encode())

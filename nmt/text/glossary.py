@@ -23,17 +23,22 @@ class TermMatch(NamedTuple):
 
 
 class Glossary:
-    """Terms, each with its required translation. They match whole words, whatever their case."""
+    """Terms, each with its required translation. They match whole words, whatever their case.
+
+    A term with several translations is `ambiguous`, and is left to the model, which sees its sentence.
+    """
 
     def __init__(self, pairs: Iterable[tuple[str, str]], name: str = "the glossary") -> None:
         self._translations: dict[tuple[str, ...], str] = {}
+        ambiguous: dict[tuple[str, ...], str] = {}
         for term, translation in pairs:
             key = _key(_UNIT.findall(term))
             if len(key) > MOST_TERM_WORDS:
                 raise UserError(f"{name}: '{term[:60]}' is over the limit of {MOST_TERM_WORDS} words for a term.")
             if self._translations.setdefault(key, translation).casefold() != translation.casefold():
-                first = self._translations[key]
-                raise UserError(f"{name} gives '{term}' both as '{first}' and as '{translation}'. Keep one of them.")
+                ambiguous.setdefault(key, term)
+        self.ambiguous = list(ambiguous.values())
+        self._translations = {key: text for key, text in self._translations.items() if key not in ambiguous}
         self._sizes = sorted({len(key) for key in self._translations})
 
     def __len__(self) -> int:

@@ -12,19 +12,23 @@ from nmt.text.numbers import NUMBER
 TAG = r"""</?[A-Za-z][\w:.-]{0,50}(?:\s(?:[^<>"']|"[^"]{0,2000}"|'[^']{0,2000}'){0,2000}+)?/?>"""
 FORMAT_CODE = (
     r"%\([\w.-]+\)[-+#0]*\d*(?:\.\d+)?[A-Za-z]"  # %(name)s
-    r"|%(?:\d+\$)?[-+#0]*(?:\d+|\*)?(?:\.(?:\d+|\*))?(?:hh?|ll?|z)?[A-Za-z@](?![A-Za-z]{2})|%%"  # %s, %1$d, %.2f
+    r"|%<PRI\w+>|%<\w+>[-+#0\d.]*[a-z]|%L\d+|(?<!\d)%(?:\d+\$)?'[\d.]*l{0,2}[dfiu]\b"  # %<count>d, %L1, %'d
+    r"|%(?:\d+\$)?[-+#0]*(?:\d+|\*)?(?:\.(?:\d+|\*))?(?:hh?|ll?|[zjtL])?[A-Za-z@](?![A-Za-z]{2})|%%"  # %s, %1$d, %.2f
     r"|(?<!\d)%\d\b|\{\{[^{}]{0,100}\}\}|\{%[^{}]{0,100}%\}|[$%]?\{[^{}\s]{0,100}\}"  # %1, {{ name }}, {name}
 )
 _URL_PART = r"""(?:[^\s<>"“”()।\U000f0000-\U0010ffff]|\([^\s()]{0,200}\))"""
 _DOMAIN = (
     r"(?<![\w.-])(?:[a-z\d-]{1,63}\.){1,5}(?:com|org|net|edu|gov|info|io|(?:co|ac|nic)\.[a-z]{2})(?:\.[a-z]{2})?\b"
 )
-_URL = rf"(?:\b(?i:https?://|ftp://|www\.){_URL_PART}+|{_DOMAIN}(?:/{_URL_PART}*)?)(?<![.,;:!?'’\]])"
+URL = rf"(?:\b(?i:https?://|ftp://|www\.){_URL_PART}+|{_DOMAIN}(?:/{_URL_PART}*)?)(?<![.,;:!?'’\]])"
+LONG_OPTION = (
+    r"(?<![^\s(\[|'\"`‘“])--[A-Za-z][\w-]*+(?:\[?=[^\s,;'\"’”)\U000f0000-\U0010ffff]*(?<![.:]))?"  # --read=FILE
+)
 _EMAIL = r"(?<![\w.+-])[\w.+-]{1,64}@[\w-]{1,63}(?:\.[\w-]{1,63})+"
 _EMOJI = r"(?:(?=\p{Extended_Pictographic}|\p{Regional_Indicator}|[\d#*]\ufe0f?\u20e3)(?![©®™])\X)+"
 _FIXED = regex.compile(
     rf"(?P<document>{MARK.pattern})|(?P<markup>{TAG})|(?P<emoji>{_EMOJI})"
-    rf"|(?P<code>{_EMAIL}|{_URL}|{FORMAT_CODE}|`[^`\U000f0000-\U0010ffff]{{1,200}}`|&#?\w{{1,10}};|[{PLACEHOLDERS}])"
+    rf"|(?P<code>{_EMAIL}|{URL}|{LONG_OPTION}|{FORMAT_CODE}|`[^`\U000f0000-\U0010ffff]{{1,200}}`|&#?\w{{1,10}};|[{PLACEHOLDERS}])"
 )
 _WORDLIKE = regex.compile(r"[\p{L}\p{M}\p{N}\U000f0000-\U0010ffff]")
 

@@ -30,8 +30,13 @@ def read_glossary(path: Path, engine: Engine, target_lang: str) -> Glossary:
 
 
 def make_glossary(pairs: Iterable[Pair], name: str, engine: Engine) -> Glossary:
-    """A glossary of these terms, with a warning if the model cannot be made to use it."""
+    """A glossary of these terms, with warnings about those that will not be used."""
     glossary = Glossary(((normalize(term), normalize(target)) for term, target in pairs if term and target), name)
+    if glossary.ambiguous:
+        log.warning(
+            f"{name} gives several translations for these terms, so the model will choose its own: "
+            f"{', '.join(map(repr, glossary.ambiguous))}. To have one used, take out the others."
+        )
     if not engine.tokenizers.have_placeholders:
         log.warning(
             "this model was trained without augment.placeholders, so it cannot be made to use a term. "

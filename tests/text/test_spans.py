@@ -5,7 +5,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 from models import tokenizer
 
-from nmt.runtime.errors import UserError
 from nmt.text.casing import truecase
 from nmt.text.glossary import Glossary
 from nmt.text.marks import MARK, with_each_once
@@ -28,6 +27,8 @@ FAMILY = "👨\u200d👩\u200d👧"
         ('Go <a href="x>y">here</a><br/> &amp; run `ls -l`', ['<a href="x>y">', "</a>", "<br/>", "&amp;", "`ls -l`"]),
         (f"Hi {FAMILY} 🇮🇳 👍🏽 1\ufe0f\u20e3", [FAMILY, "🇮🇳", "👍🏽", "1\ufe0f\u20e3"]),
         ("At 10:30, −2.5 or १,००,०००; COVID-19; 10-20; 1½", ["10:30", "−2.5", "१,००,०००", "19", "10", "20", "1½"]),
+        ("%'d, %jd, %<PRIu64>, %<count>d, %L1", ["%'d", "%jd", "%<PRIu64>", "%<count>d", "%L1"]),
+        ("Use --read=FILE, (--dry-run) or --tag[=X]. Well--no -- no", ["--read=FILE", "--dry-run", "--tag[=X]"]),
         ("50% sure, a < b and c > d, e.g. this.Then", ["50"]),
     ],
 )
@@ -83,5 +84,8 @@ def test_terms_match_whole_words_the_longest_first_whatever_their_case():
     found = [(text[start:end], translation) for start, end, translation in glossary.find(text)]
     assert found == [("BANK", "1"), ("Bank of India", "3"), ("covid-19", "4"), ("क", "5"), ("東京", "6")]
     assert [span.kind for span in protect("https://bank.org COVID-19", glossary).spans.values()] == ["code", "term"]
-    with pytest.raises(UserError, match="both as"):
-        Glossary([("bank", "1"), ("Bank", "2")])
+
+
+def test_a_term_with_two_senses_is_left_to_the_model():
+    glossary = Glossary([("bank", "1"), ("Bank", "2"), ("bank", "1"), ("river", "3"), ("River", "3")])
+    assert glossary.ambiguous == ["Bank"] and [match.translation for match in glossary.find("river bank")] == ["3"]

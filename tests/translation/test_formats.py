@@ -1,21 +1,26 @@
-"""Subtitles, catalogs and pages, read back by other libraries than those that wrote them."""
+"""What holds for every format: choosing it, refusing others, encodings, and that no input gives a traceback."""
 
+import codecs
 import io
-import re
-import shutil
+import json
+import random
 import subprocess
+import sys
+from contextlib import suppress
+from pathlib import Path
 
-import html5lib
-import pysubs2
 import pytest
-from babel.messages.pofile import read_po
+from documents import HOSTILE, check_with_msgfmt, cues_of, elements_of, scrambler, translated
 from hypothesis import given
 from hypothesis import strategies as st
 from runs import ROOT, STORED_RUN
 
-from nmt.text.marks import MARK
-from nmt.translation.documents.formats import translate_document
+from nmt.runtime.errors import UserError
+from nmt.translation.documents.encodings import decode_document
+from nmt.translation.documents.formats import BY_SUFFIX, parse_document, texts_of
+from nmt.translation.translator import Translation, Translator
 
+PROTECTING = ROOT / "tests/stored/format-2"
 # Model-written.
 SRT = """\
 1
@@ -91,110 +96,110 @@ HTML = """\
   book</pre></body></html>
 """
 DOCUMENTS = {"srt": SRT, "vtt": VTT, "po": PO, "html": HTML}
-HOSTILE = '<script>x</script> & --> " %s {0} {\\an1}'
 
 
-def through(kind, translate, text=None):
-    return translate_document(text or DOCUMENTS[kind], kind, lambda texts: [*map(translate, texts)], ("en", "hi"))
-
-
-def structure(kind, text, tmp_path):
-    if kind == "html":
-        elements = html5lib.parse(text, namespaceHTMLElements=False).iter()
-        shown = [
-            (one, {key: value for key, value in one.items() if key not in ("alt", "title", "lang")}) for one in elements
-        ]
-        frozen = [one.text for one, _ in shown if one.tag in ("script", "style", "pre", "code") or one.get("translate")]
-        return sorted(repr((one.tag, kept, sorted(str(child.tag) for child in one))) for one, kept in shown), frozen
+def assert_whole(kind, source, translation):
     if kind == "po":
-        if shutil.which("msgfmt") and "CHARSET" not in text:
-            (tmp_path / "checked.po").write_text(text)
-            subprocess.run(["msgfmt", "--check", "--use-fuzzy", "-o", "/dev/null", tmp_path / "checked.po"], check=True)
-        messages = [*read_po(io.StringIO(re.sub("CHARSET", "utf-8", re.sub('"Plural-Forms.*\n', "", text))))][1:]
-        return [(one.id, one.context, one.locations) for one in messages]
-    blocks = [block for block in text.split("\n\n") if "-->" in block]
-    tags = [re.findall(r"<[^>]*>|\{\\.*?\}", block.partition("-->")[2]) for block in blocks]
-    return [(cue.start, cue.end) for cue in pysubs2.SSAFile.from_string(text, kind)], tags
+        check_with_msgfmt(translation)
+        assert translation.count("msgid") == source.count("msgid")
+    elif kind == "html":
+        assert elements_of(translation) == elements_of(source)
+    else:
+        assert cues_of(kind, translation) == cues_of(kind, source)
 
 
 @pytest.mark.parametrize("kind", ["srt", "vtt", "html"])
 @pytest.mark.parametrize("saved", [str, lambda text: "\ufeff" + text.replace("\n", "\r\n")])
 def test_a_translator_that_changes_nothing_changes_nothing(kind, saved):
     text = saved(DOCUMENTS[kind].replace("lang=en", "lang=hi"))
-    assert through(kind, str, text) == text
+    assert translated(kind, text, str).text == text
 
 
 @pytest.mark.parametrize("kind", DOCUMENTS)
-@given(st.randoms(use_true_random=False), st.sampled_from([[], HOSTILE.split()]))
-def test_no_translation_can_change_the_structure(kind, tmp_path, rng, words):
-    def scramble(text):
-        parts = [*MARK.findall(text), "शब्द", *words]
-        return " ".join(rng.sample(parts, len(parts)))
-
-    assert structure(kind, through(kind, scramble), tmp_path) == structure(kind, DOCUMENTS[kind], tmp_path)
+@given(st.randoms(use_true_random=False), st.sampled_from([[], HOSTILE]))
+def test_no_translation_can_change_the_structure(kind, rng, words):
+    assert_whole(kind, DOCUMENTS[kind], translated(kind, DOCUMENTS[kind], scrambler(rng, words)).text)
 
 
 @pytest.mark.parametrize("kind", DOCUMENTS)
-@pytest.mark.parametrize("model", [STORED_RUN, ROOT / "tests/stored/format-2"], ids=["format 1", "format 2"])
+@pytest.mark.parametrize("model", [STORED_RUN, PROTECTING], ids=["format 1", "format 2"])
 def test_the_command_chooses_by_extension_or_by_option(kind, model, nmt, tmp_path):
     for name in (f"in.{kind.upper()}", "in"):
         (tmp_path / name).write_text(DOCUMENTS[kind])
-    translated = nmt("translate", model, "-i", tmp_path / f"in.{kind.upper()}").out
-    assert "लड़क" in translated and structure(kind, translated, tmp_path) == structure(kind, DOCUMENTS[kind], tmp_path)
-    assert nmt("translate", model, "-i", tmp_path / "in", "--format", kind).out == translated
+    translation = nmt("translate", model, "-i", tmp_path / f"in.{kind.upper()}").out
+    assert "लड़क" in translation
+    assert_whole(kind, DOCUMENTS[kind], translation)
+    assert nmt("translate", model, "-i", tmp_path / "in", "--format", kind).out == translation
+    assert f"Give --format {kind}." in nmt("translate", model, "-i", tmp_path / "in", expect=2).err
 
 
-def test_spaces_after_style_and_carriage_returns_alone_lose_nothing():
-    assert through("vtt", str, VTT.replace("STYLE", "STYLE ").replace("\n", "\r")) == VTT
+def real_documents(real_data):
+    for path in sorted((real_data / "documents").glob("*.*")):
+        if kind := BY_SUFFIX.get(path.suffix):
+            with path.open("rb") as file:
+                yield kind, decode_document(file, path.name, kind), "ne" if path.stem.endswith("_ne") else "hi"
 
 
-def test_a_sentence_across_cues_is_translated_whole_and_dealt_out():
-    seen = []
-    translated = through("srt", lambda text: seen.append(MARK.sub("", text).split()) or text.upper())
-    assert [" ".join(words) for words in seen] == [
-        "The boy reads the book.",
-        "The girl eats the mango.",
-        "The boy & the girl.",
-    ]
-    assert "<i>THE BOY</i>\n\n2\n00:00:02,000 --> 00:00:03,500\n<i>READS THE</i>\nBOOK.\n" in translated
+def test_real_files_come_back_whole_from_any_model(real_data):
+    documents = list(real_documents(real_data))
+    assert {kind for kind, _, _ in documents} == set(DOCUMENTS)
+    for kind, text, language in documents:
+        assert_whole(kind, text, translated(kind, text, scrambler(random.Random(1), HOSTILE), ("en", language)).text)
 
 
-def test_a_catalog_keeps_what_is_translated_and_marks_the_rest_fuzzy():
-    catalog = read_po(io.StringIO(through("po", str.upper)))
-    assert [(one.string, one.fuzzy) for one in catalog][1:] == [
-        ("THE BOY READS %s IN %d%% OF THE <b>BOOKS</b>.\n", True),
-        ("मेरा आम", False),
-        (("%(count)d BOOK", "%(count)d BOOKS"), True),
-        ("\nTHE GIRL: {name} ", True),
-    ]
-    assert str(catalog.locale) == "hi" and list(catalog.obsolete) == ["Gone"]
+@pytest.mark.release
+@pytest.mark.parametrize("model", [STORED_RUN, PROTECTING], ids=["format 1", "format 2"])
+def test_real_files_come_back_whole_from_a_real_model(model, real_data):
+    translator = Translator.load(model).using(beam=1)
+    for kind, text, language in real_documents(real_data):
+        document = parse_document(text, kind, ("en", language))
+        assert_whole(kind, text, document.translated(list(translator.ranked(document.texts))).text)
 
 
-def test_a_catalog_for_a_third_language_is_warned_of(nmt, trained, tmp_path):
-    (tmp_path / "a.po").write_text('msgid ""\nmsgstr "Language: ne\\n"\n')
-    outcome = nmt("translate", trained, "-i", tmp_path / "a.po")
-    assert "the catalog is for ne" in outcome.err and "Language: ne" in outcome.out
+@pytest.mark.parametrize(
+    ("kind", "place"),
+    [
+        ("srt", "cue 7 at 00:00:04,000"),
+        ("vtt", "cue first at"),
+        ("po", "entry '%(count)d book' at line 16"),
+        ("html", "line 7"),
+    ],
+)
+def test_a_warning_names_its_place(kind, place):
+    document = parse_document(DOCUMENTS[kind], kind, ("en", "hi"))
+    warnings = document.translated([Translation(text, [], ["odd"]) for text in document.texts]).warnings
+    assert any(warning.startswith(place) and warning.endswith(": odd") for warning in warnings)
 
 
-def test_a_pages_visible_attributes_and_its_language_change_too():
-    translated = through("html", str.upper, HTML.replace("utf-8", "iso-8859-1"))
-    assert all(
-        part in translated
-        for part in ('lang="hi"', "charset=utf-8", 'title="THE BOOK"', 'alt="MANGO"', "<li>THE BOY<li>")
-    )
+def test_a_text_for_which_the_model_writes_nothing_stays():
+    result = translated("srt", SRT, lambda text: "")
+    assert result.text == SRT and "cue 1 at 00:00:01,000: the model wrote nothing" in result.warnings[0]
+
+
+def test_the_running_text_has_no_markup():
+    assert texts_of(SRT, "srt", "en") == ["The boy reads the book.", "The girl eats the mango.", "The boy & the girl."]
+    assert texts_of(HTML, "html", "en")[:3] == ["The book", "The boy reads the good book.", "The girl & the eat."]
+    assert texts_of(PO, "po", "hi") == ["मेरा आम"]
 
 
 @pytest.mark.parametrize(
     ("name", "text", "words"),
     [
         ("a.srt", "The boy.\n", "not valid SubRip"),
-        ("a.vtt", VTT.replace("00:00:09.000", "00:09"), "only 2 cues"),
-        ("a.vtt", SRT, "not valid WebVTT"),
+        ("a.vtt", SRT, "line 2: the times cannot be read"),
         ("a.po", "msgid The boy", "not a valid gettext"),
         ("a.docx", "", "pandoc"),
         ("a.xlsx", "", "a workbook"),
+        ("a.md", "", "pandoc a.md -o page.html"),
+        ("a.CSV", "", "Save the column"),
+        ("a.json", "", "json2po -P a.json"),
+        ("a.toml", "", "toml2po"),
+        ("a.xliff", "", "xliff2po a.xliff"),
+        ("a.jsonl.gz", "", "nmt.Translator"),
+        ("a.txt", '[\n  {"title": "The boy."}\n]', "begins as JSON"),
+        ("a.ts", '<?xml version="1.0"?>\n<TS/>', "begins as XML"),
     ],
-    ids=range(6),
+    ids=range(13),
 )
 def test_a_damaged_or_unsuitable_file_is_refused(name, text, words, nmt, trained, tmp_path):
     (tmp_path / name).write_text(text)
@@ -202,8 +207,145 @@ def test_a_damaged_or_unsuitable_file_is_refused(name, text, words, nmt, trained
     assert words in messages and name in messages and not (tmp_path / "out").exists()
 
 
-@pytest.mark.parametrize("name", ["a.md", "a.xliff", "a.csv"])
-def test_other_structured_text_is_read_as_lines_with_a_warning(name, nmt, trained, tmp_path):
-    (tmp_path / name).write_text("The boy reads the book.\n")
-    warned, quiet = (nmt("translate", trained, "-i", tmp_path / name, *more) for more in ([], ["--format", "text"]))
-    assert "read as plain lines" in warned.err and not quiet.err and warned.out == quiet.out
+@pytest.mark.parametrize("text", ['{"a": "The boy."}', "[The boy] reads.", '["The boy" reads]', "# The boy", "1\n2"])
+def test_lines_are_translated_if_they_are_plain_or_said_to_be(text, nmt, trained, tmp_path):
+    name, more = ("a.json", ["--format", "text"]) if text[0] == "{" else ("a.txt", [])
+    (tmp_path / name).write_text(text)
+    assert nmt("translate", trained, "-i", tmp_path / name, *more).out.count("\n") == len(text.splitlines())
+
+
+@pytest.mark.release
+@pytest.mark.parametrize("name", ["a.json", "a.toml", "a.xlf"])
+def test_the_way_that_a_refusal_gives_works(name, nmt, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent))
+    sources = {
+        "a.json": json.dumps({"a": {"b": "The boy reads."}}),
+        "a.toml": '[a]\nb = "The boy reads."\n',
+        "a.xlf": '<xliff version="1.2" xmlns="urn:oasis:names:tc:xliff:document:1.2"><file original="a" datatype="po" '
+        'source-language="en"><body><trans-unit id="b"><source>The boy reads.</source></trans-unit></body></file>'
+        "</xliff>",
+    }
+    Path(name).write_text(sources[name])
+    advice = nmt("translate", PROTECTING, "-i", name, expect=2).err.replace("OUTPUT", "done.xlf")
+    there, between, back = advice.partition("Toolkit: ")[2].partition(". ")[0].split(", ")
+    subprocess.run(there.split(), check=True)
+    nmt("translate", PROTECTING, "-i", between.split()[1], "-o", "done.po")
+    subprocess.run(back.split()[1:], check=True)
+    done = Path("done.xlf").read_text()
+    assert "लड़का" in done and ("<source>The boy reads." in done) == (name == "a.xlf")
+
+
+CAFE = "The café “reads”."
+CUE = f"1\n00:00:01,000 --> 00:00:02,000\n{CAFE}\n"
+ENTRY = 'msgid ""\nmsgstr ""\n"Content-Type: text/plain; "\n"charset=%s\\n"\n\nmsgid "' + CAFE + '"\nmsgstr ""\n'
+META = '<meta http-equiv="Content-Type" content="text/html; charset=%s">'
+
+
+@pytest.mark.parametrize(
+    ("kind", "content", "named"),
+    [
+        ("srt", CUE.encode("utf-16"), None),
+        ("srt", codecs.BOM_UTF16_BE + CUE.encode("utf-16-be"), "cp1252"),
+        ("srt", CUE.encode("utf-32"), None),
+        ("srt", CUE.encode("cp1252"), "cp1252"),
+        ("po", (ENTRY % "CP1252").encode("cp1252"), None),
+        ("po", (ENTRY % "CHARSET").encode(), None),
+        ("html", (META % "ISO-8859-1" + META % "utf-8" + CAFE).encode("cp1252"), None),
+        ("html", f"<!-- <meta charset=koi8-r> --><meta charset=' gb18030'>{CAFE}".encode("gb18030"), None),
+        ("html", f'<?xml version="1.0" encoding="windows-1252"?><p>{CAFE}'.encode("cp1252"), None),
+        ("html", f"<meta charset=utf-16>{CAFE}".encode(), None),
+        ("html", f"<meta charset=latin1>{CAFE}".encode(), "utf-8"),
+    ],
+    ids=range(11),
+)
+def test_a_declared_or_named_encoding_is_honoured(kind, content, named):
+    text = decode_document(io.BytesIO(content), "a", kind, named)
+    assert texts_of(text, kind, "en") == [CAFE]
+    again = decode_document(io.BytesIO(translated(kind, text).text.encode()), "a", kind)
+    assert CAFE.upper() in again
+
+
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [
+        (CAFE.encode("cp1252"), "line 1: not UTF-8 text.*--encoding"),
+        (f"<meta charset=latin1>{CAFE}".encode(), "also valid UTF-8"),
+        (b"<meta charset=klingon>", "'klingon', which is unknown"),
+        (b"<meta charset=base64>", "'base64', which is unknown"),
+    ],
+)
+def test_an_encoding_is_never_guessed(content, words):
+    with pytest.raises(UserError, match=words):
+        decode_document(io.BytesIO(content), "a", "html")
+
+
+def test_a_page_that_declares_no_encoding_gets_a_byte_order_mark():
+    pages = [b"<!doctype html><p>A", b"<p>A part of a page", b"<!doctype html><meta charset=utf-8>"]
+    assert [decode_document(io.BytesIO(page), "a", "html")[0] for page in pages] == ["\ufeff", "<", "<"]
+
+
+@pytest.mark.parametrize(("name", "text"), [("a.txt", CAFE), ("a.srt", CUE)])
+def test_the_command_takes_an_encoding(name, text, nmt, tmp_path):
+    def run(encoding, *more, expect=0):
+        (tmp_path / name).write_bytes(text.encode(encoding))
+        return nmt("translate", PROTECTING, "-i", tmp_path / name, *more, expect=expect)
+
+    assert run("utf-8").out == run("cp1252", "--encoding", "cp1252").out == run("utf-16").out.removeprefix("\ufeff")
+    assert "--encoding" in run("cp1252", expect=2).err
+    assert "'rot13' is not an encoding" in run("utf-8", "--encoding", "rot13", expect=2).err
+
+
+DEBRIS = [
+    *"<>&\"'%{}\\\n\r\t\0 _-\ufeff\u2028\x0c\ufdee\ufdef\U000f0000\U00100000",
+    *(
+        "<![x ",
+        "<!--",
+        "</",
+        "<?",
+        "<a ",
+        "</a>",
+        "<br>",
+        "<option>",
+        "<svg>",
+        "<script>",
+        "&#x110000;",
+        "&#" + "9" * 5000,
+    ),
+    *("-->", "\n\n", "00:00:01.000", "<00:00:01.000>", "NOTE ", "\n7\n", "9" * 5000, "charset=idna", "charset=utf-7"),
+    *(
+        "msgid ",
+        '\nmsgid_plural ""',
+        '\nmsgstr[9] "x"',
+        "\n#, java-format\n",
+        "\n#~ ",
+        "\n#| ",
+        "%(",
+        "%1$",
+        "\\n",
+        "\\0",
+    ),
+    '\n"Plural-Forms: nplurals=3; plural=1/(n-5);\\n"\n"Language: @-_\\n"\n',
+]
+
+
+def damaged(text, rng):
+    for _ in range(rng.randint(1, 6)):
+        start = rng.randrange(len(text) + 1)
+        copied = text[rng.randrange(len(text) + 1) :][:40]
+        text = (
+            text[:start] + rng.choice(["", copied, *rng.sample(DEBRIS, 4)]) + text[start + rng.choice([0, 0, 1, 30]) :]
+        )
+    return text.encode(rng.choice(["utf-8"] * 18 + ["utf-16", "cp1252"]), "replace")
+
+
+@pytest.mark.parametrize("kind", DOCUMENTS)
+@pytest.mark.parametrize("count", [200, pytest.param(10_000, marks=pytest.mark.release)])
+def test_a_damaged_file_is_translated_or_refused_and_never_crashes(kind, count):
+    rng, done = random.Random(1), 0
+    for _ in range(count):
+        with suppress(UserError):
+            text = decode_document(io.BytesIO(damaged(DOCUMENTS[kind], rng)), "a", kind)
+            translated(kind, text, scrambler(rng, HOSTILE)).text.encode()
+            done += 1
+    assert done > count / 10

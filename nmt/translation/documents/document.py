@@ -8,6 +8,10 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
+from nmt.text.marks import MARK
+
+Translations = Mapping[str, str]  # of each unit's text
+
 
 class Answer(Protocol):
     """A text's translation, which has each of that text's marks exactly once."""
@@ -27,6 +31,7 @@ class Unit:
 
     text: str
     place: str  # for warnings, such as "cue 7"
+    is_attribute: bool = False  # such as a picture's alt, which is no part of the running text
 
 
 @dataclass(frozen=True)
@@ -42,7 +47,7 @@ class Document:
     """A file's units, and the way to write the file again."""
 
     units: list[Unit]
-    write: Callable[[Mapping[str, str]], str]  # is given each text's translation
+    write: Callable[[Translations], TranslatedDocument]
     warnings: Sequence[str] = ()  # about the file as it was read
 
     @property
@@ -52,7 +57,17 @@ class Document:
 
     def translated(self, answers: Sequence[Answer]) -> TranslatedDocument:
         """The file with these translations of `texts`."""
-        answer_to = dict(zip(self.texts, answers, strict=True))
-        warnings = [f"{unit.place}: {warning}" for unit in self.units for warning in answer_to[unit.text].warnings]
-        text = self.write({source: answer.text.strip() for source, answer in answer_to.items()})
-        return TranslatedDocument(text, list(dict.fromkeys([*self.warnings, *warnings])))
+        translations, problems = {}, {}
+        for source, answer in zip(self.texts, answers, strict=True):
+            if MARK.sub("", answer.text).strip():
+                translations[source], problems[source] = _one_line(answer.text), answer.warnings
+            else:
+                translations[source], problems[source] = source, ["the model wrote nothing, so the text stays as it is"]
+        written = self.write(translations)
+        of_units = [f"{unit.place}: {problem}" for unit in self.units for problem in problems[unit.text]]
+        return TranslatedDocument(written.text, list(dict.fromkeys([*self.warnings, *written.warnings, *of_units])))
+
+
+def _one_line(text: str) -> str:
+    """A line break that the model wrote could end a cue. Spaces within numbers stay as they are."""
+    return " ".join(text.splitlines()).strip()

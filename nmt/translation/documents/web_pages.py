@@ -1,147 +1,155 @@
-"""HTML. The page is cut into its tags and texts, and all but the texts are written back exactly as they were."""
+"""HTML. The page is cut into its tags and texts, and all but the texts are written back as they were."""
 
 import html
-from dataclasses import dataclass
-from html.parser import HTMLParser
-from itertools import groupby
-from typing import Literal
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import groupby, pairwise
 
 import regex
 
-from nmt.translation.documents.inline import Inline, Translate, with_edges_of
+from nmt.runtime.lines import in_groups
+from nmt.text.marks import DOCUMENT_MARKS
+from nmt.translation.documents.document import Document, TranslatedDocument, Translations, Unit
+from nmt.translation.documents.html_attributes import (
+    for_language,
+    seen_attributes,
+    untranslated_buttons,
+    with_attributes,
+)
+from nmt.translation.documents.html_pieces import VOID, Piece, cut_page
+from nmt.translation.documents.inline import Inline, Role, has_words
+from nmt.translation.documents.wrapping import runs_on
 
-# These stand within a sentence. Any other tag ends one.
-_INLINE = {
-    *("a", "abbr", "b", "bdi", "bdo", "big", "cite", "code", "data", "del", "dfn", "em", "font", "i", "img", "ins"),
-    *("kbd", "mark", "q", "s", "samp", "small", "span", "strike", "strong", "sub", "sup", "time", "tt", "u"),
-    *("var", "wbr"),
-}
-_NOT_TRANSLATED = {"script", "style", "pre", "code", "kbd", "samp", "var", "textarea", "svg", "math", "xmp", "iframe"}
-_VOID = {"area", "base", "br", "col", "embed", "hr", "img", "input", "link", "meta", "source", "track", "wbr"}
-_CLOSED_BY_ITS_LIKE = {"p", "li", "dt", "dd", "tr", "td", "th", "option"}
-_ATTRIBUTES = frozenset(("alt", "title", "placeholder", "aria-label"))
-_ATTRIBUTE = regex.compile(r"""([^\s"'<>/=]++)(\s*=\s*)("[^"]*"|'[^']*'|[^\s>]+)""")
-
-
-@dataclass
-class _Piece:
-    """A `frozen` piece lies within an element that is not translated."""
-
-    kind: Literal["text", "inline", "block"]
-    start: int
-    frozen: bool
-    tag: str = ""  # of a start tag
-    written: str = ""
+_MOST_PIECES = 1000  # that are translated together, so that a page without paragraphs takes no longer than another
+_TEMPLATE = regex.compile(r"(\{\{[^{}]*\}\}|\{%[^{}]*%\}|\{#[^{}]*#\}|<%(?:[^<%]|%(?!>))*+%>)")  # as of Jinja or ERB
+_SEPARATOR = regex.compile(r"\s*[|·•»›]\s*")
+# In a run's shape, ( and ) are a link's tags, w is text with words, and a full stop is other punctuation.
+_LINK = r"\([^()]*+\)"
+_ROW_OF_LINKS = regex.compile(rf"{_LINK}(?: *+{_LINK}){{2,}}|{_LINK} *+{_LINK} *+$")
 
 
-def translate_html(page: str, translate: Translate, language: str) -> str:
-    """The page, with its text and the attributes that a reader sees translated."""
-    pieces = _Cutter().cut(page)
-    _translate_attributes([piece for piece in pieces if piece.tag and not piece.frozen], translate, language)
-    runs = [list(run) for _, run in groupby(pieces, key=lambda piece: piece.kind == "block")]
-    inlines = [_inline(run) if run[0].kind != "block" else Inline() for run in runs]
-    translations = iter(translate([inline.text for inline in inlines if inline.has_words]))
-    written = []
-    for run, inline in zip(runs, inlines, strict=True):
-        translation = with_edges_of(inline.text, next(translations)) if inline.has_words else inline.text
-        if translation == inline.text:
-            written += [piece.written for piece in run]
-        else:
-            written.append(inline.render(inline.nested(translation), lambda text: html.escape(text, quote=False)))
-    return "".join(written)
+def parse_page(page: str, languages: tuple[str, str]) -> Document:
+    """The page, in which the text changes, and the attributes that a reader sees."""
+    pieces, warnings = cut_page(page, languages[0])
+    runs = list(_runs(list(for_language(pieces, languages))))
+    units = []
+    for run in runs:
+        place = f"line {_first_line(run)}"
+        units += [Unit(text, place) for text in _inline(run).texts]
+        for piece in run:
+            for name, inline in _attributes(piece).items():
+                units += [Unit(text, f"line {piece.line}, {name}", is_attribute=True) for text in inline.texts]
+
+    def write(translations: Translations) -> TranslatedDocument:
+        return TranslatedDocument("".join(_written(run, translations) for run in runs), [])
+
+    return Document(units, write, [*warnings, *untranslated_buttons(pieces)])
 
 
-def _inline(run: list[_Piece]) -> Inline:
+def _written(run: list[Piece], translations: Translations) -> str:
+    run = [_with_translated_attributes(piece, translations) for piece in run]
+    inline = _inline(run)
+    if not inline.is_changed_by(translations):
+        return "".join(piece.written for piece in run)
+    return inline.render(inline.translated(translations), lambda text: html.escape(text, quote=False))
+
+
+def _attributes(piece: Piece) -> dict[str, Inline]:
+    inlines = {}
+    for name, value in seen_attributes(piece).items() if piece.attributes else ():
+        inlines[name] = Inline()
+        inlines[name].add_text(value)
+    return inlines
+
+
+def _with_translated_attributes(piece: Piece, translations: Translations) -> Piece:
+    values = {name: one.render(one.translated(translations), str) for name, one in _attributes(piece).items()}
+    return replace(piece, written=with_attributes(piece, values)) if values else piece
+
+
+def _first_line(run: list[Piece]) -> int:
+    first = next((piece for piece in run if not piece.frozen and has_words(piece.text)), run[0])
+    return first.line + first.written[: len(first.written) - len(first.written.lstrip())].count("\n")
+
+
+def _runs(pieces: list[Piece]) -> Iterator[list[Piece]]:
+    """Runs of text and inline tags, and between them the other tags."""
+    for _, run in groupby(pieces, key=lambda piece: piece.is_inline):
+        yield from in_groups(run, _MOST_PIECES)
+
+
+def _inline(run: list[Piece]) -> Inline:
     inline = Inline()
-    for frozen, pieces in groupby(run, key=lambda piece: piece.frozen):
+    if not any(piece.kind == "text" and not piece.frozen for piece in run):
+        return inline
+    inline.keeps_order = not _is_balanced(run)
+    roles = _line_breaks(run)
+    for index in _menu_items(run):
+        roles[index] = "stop"
+    for frozen, group in groupby(enumerate(run), key=lambda item: item[1].frozen):
         if frozen:
-            inline.add_markup("".join(piece.written for piece in pieces))
+            inline.add_markup("".join(piece.written for _, piece in group), tag="<frozen>")
             continue
-        for piece in pieces:
-            if piece.kind == "text":
-                inline.add_text(html.unescape(piece.written))
+        for index, piece in group:
+            if piece.kind == "text" and index not in roles:
+                _add_text(inline, piece)
             else:
-                inline.add_markup(piece.written)
+                tag = "" if piece.kind == "text" else f"<{'/' * (piece.kind == 'end')}{piece.tag or 'comment'}>"
+                inline.add_markup(piece.written, roles.get(index, "inline"), tag)
     return inline
 
 
-def _translate_attributes(tags: list[_Piece], translate: Translate, language: str) -> None:
-    def value_of(attribute: regex.Match) -> str:
-        return html.unescape(attribute[3][1:-1] if attribute[3][0] in "\"'" else attribute[3])
-
-    def is_text(piece: _Piece, attribute: regex.Match) -> bool:
-        name = attribute[1].lower()
-        if piece.tag == "meta":
-            return name == "content" and bool(regex.search(r"(?i)name\W+description\b", piece.written))
-        return name in _ATTRIBUTES and piece.tag != "link"
-
-    values = [value_of(one) for piece in tags for one in _ATTRIBUTE.finditer(piece.written) if is_text(piece, one)]
-    translations = dict(zip(values, translate(values), strict=True))
-    for piece in tags:
-
-        def changed(attribute: regex.Match, piece: _Piece = piece) -> str:
-            old = new = value_of(attribute)
-            if is_text(piece, attribute):
-                new = translations[old]
-            elif piece.tag == "html" and attribute[1].lower() in ("lang", "xml:lang"):
-                new = language
-            return attribute[0] if new == old else f'{attribute[1]}{attribute[2]}"{html.escape(new)}"'
-
-        piece.written = _ATTRIBUTE.sub(changed, piece.written)
-        if piece.tag == "meta":  # the page is written in UTF-8
-            piece.written = regex.sub(r"""(?i)(charset\s*=\s*["']?)(?!utf-8)[\w-]+""", r"\1utf-8", piece.written)
+def _add_text(inline: Inline, piece: Piece) -> None:
+    for index, part in enumerate(_TEMPLATE.split(piece.written)):
+        if index % 2:
+            inline.add_markup(part, "inline" if part.startswith(("{{", "<%=")) else "stop")
+        else:
+            inline.add_text(replace(piece, written=part).text)
 
 
-class _Cutter(HTMLParser):
-    """Notes where each piece of a page begins."""
+def _is_balanced(run: list[Piece]) -> bool:
+    """Whether its elements may change places. Two comments may be the ends of something, so they may not."""
+    open_now: list[str] = []
+    for piece in run:
+        if piece.kind == "start" and piece.tag not in VOID and not piece.context.drawn:
+            if piece.tag in ("a", "nobr") and piece.tag in open_now:  # a browser ends the first
+                return False
+            open_now.append(piece.tag)
+        elif piece.kind == "end" and not piece.context.drawn and (not open_now or open_now.pop() != piece.tag):
+            return False
+    return not open_now and sum(piece.kind == "comment" for piece in run) < 2 and not run[-1].context.drawn
 
-    def cut(self, page: str) -> list[_Piece]:
-        self._line_starts = [0, *(match.end() for match in regex.finditer("\n", page))]
-        self._pieces = [_Piece("block", 0, frozen=False)]
-        self._open: list[tuple[str, bool]] = []  # each open element, and whether it is frozen
-        self.feed(page)
-        self.close()
-        ends = [*(piece.start for piece in self._pieces[1:]), len(page)]
-        for piece, end in zip(self._pieces, ends, strict=True):
-            piece.written = page[piece.start : end]
-        return self._pieces
 
-    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
-        if self._open and self._open[-1][0] in _CLOSED_BY_ITS_LIKE and tag == self._open[-1][0]:
-            self._open.pop()
-        attributes = dict(attrs)
-        refused = attributes.get("translate") == "no" or "notranslate" in (attributes.get("class") or "").split()
-        frozen = self._frozen or refused or tag in _NOT_TRANSLATED
-        self._add("inline" if tag in _INLINE else "block", frozen, tag)
-        if tag not in _VOID:
-            self._open.append((tag, frozen))
+def _line_breaks(run: list[Piece]) -> dict[int, Role]:
+    """For each <br>, whether a sentence goes on after it."""
+    breaks = [index for index, piece in enumerate(run) if piece.tag == "br"]
+    if not breaks:
+        return {}
+    lines = [_words_of(run[start + 1 : end]) for start, end in pairwise([-1, *breaks, len(run)])]
+    return {index: "wrap" if runs_on(*pair) else "stop" for index, pair in zip(breaks, pairwise(lines), strict=True)}
 
-    def handle_startendtag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
-        self.handle_starttag(tag, attrs)
-        if tag not in _VOID:
-            self._open.pop()
 
-    def handle_endtag(self, tag: str) -> None:
-        depth = next((depth for depth in reversed(range(len(self._open))) if self._open[depth][0] == tag), None)
-        self._add("inline" if tag in _INLINE else "block", self._frozen if depth is None else self._open[depth][1])
-        if depth is not None:
-            del self._open[depth:]
+def _words_of(pieces: list[Piece]) -> str:
+    texts = (chr(DOCUMENT_MARKS) if piece.frozen and piece.text else piece.text for piece in pieces)
+    return " ".join("".join(texts).split())
 
-    def handle_data(self, data: str) -> None:
-        self._add("text", self._frozen)
 
-    def handle_comment(self, data: str) -> None:
-        self._add("inline", frozen=True)
+def _menu_items(run: list[Piece]) -> list[int]:
+    """The tags of links that are no part of a sentence, and the signs between such items."""
+    shape = "".join(map(_shape_of, run))
+    stops = [index for index, sign in enumerate(shape) if sign == "|"]
+    if shape.count("(") < 2:
+        return stops
+    shape = shape.replace("|", " ")
+    is_menu = run[0].context.in_menu or "w" not in regex.sub(_LINK, "", shape)
+    rows = [(0, len(shape))] if is_menu else [row.span() for row in _ROW_OF_LINKS.finditer(shape)]
+    return stops + [index for row in rows for index in range(*row) if shape[index] in "()"]
 
-    def handle_decl(self, decl: str) -> None:
-        self._add("block", frozen=True)
 
-    handle_pi = unknown_decl = handle_decl  # type: ignore[assignment]
-
-    @property
-    def _frozen(self) -> bool:
-        return bool(self._open and self._open[-1][1])
-
-    def _add(self, kind: Literal["text", "inline", "block"], frozen: bool, tag: str = "") -> None:
-        line, column = self.getpos()
-        self._pieces.append(_Piece(kind, self._line_starts[line - 1] + column, frozen, tag))
+def _shape_of(piece: Piece) -> str:
+    if piece.tag == "a":
+        return "(" if piece.kind == "start" else ")"
+    text = "" if piece.frozen else piece.text
+    if _SEPARATOR.fullmatch(text):
+        return "|"
+    return "w" if has_words(text) else "." if regex.search(r"[,;.!?]", text) else " "
