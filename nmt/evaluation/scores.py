@@ -1,8 +1,8 @@
 """BLEU and chrF++ from sacreBLEU, on normalized text."""
 
 import random
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
 from itertools import zip_longest
 from typing import Any, TypeVar
 
@@ -53,6 +53,20 @@ class Matches:
         """The score that a sum of one metric's counts stands for."""
         return compat.score_of_statistics(self.metrics[name], total.tolist())
 
+    def by_sentence(self, name: str) -> list[float]:
+        """Each sentence's own score, as sacreBLEU's `sentence_bleu` and `sentence_chrf` compute it."""
+        metric = BLEU(tokenize="none", effective_order=True) if name == "bleu" else self.metrics[name]
+        return [compat.score_of_statistics(metric, counts) for counts in self.counts[name].tolist()]
+
+    def only(self, sentences: Sequence[int]) -> "Matches":
+        """The matches of the sentences with these indices."""
+        return replace(self, counts={name: counts[list(sentences)] for name, counts in self.counts.items()})
+
+    @property
+    def lengths(self) -> tuple[np.ndarray, np.ndarray]:
+        """The words in each translation, and in the reference that is nearest to it in length."""
+        return self.counts["bleu"][:, 0], self.counts["bleu"][:, 1]
+
 
 def count_matches(pairs: Iterable[tuple[str, str]], tokenize: str, language: str = "") -> Matches:
     """Compare translations with their references, both normalized as training text is. No text is kept.
@@ -60,7 +74,7 @@ def count_matches(pairs: Iterable[tuple[str, str]], tokenize: str, language: str
     A pair's second member may be `References`. Only IndicNLP's tokenizer needs the `language`.
     """
     by_name, reference_counts = metrics(tokenize), set[int]()
-    prepare, preparation = indic_tokenizer(language) if tokenize == INDIC else (normalize, "")
+    prepare, preparation = _preparation(tokenize, language)
     parts: dict[str, list[np.ndarray]] = {name: [] for name in by_name}
     for group in in_groups_of_text(pairs, _characters, _LINES_AT_ONCE, _CHARACTERS_AT_ONCE):
         translations = [prepare(translation) for translation, _ in group]
@@ -73,6 +87,16 @@ def count_matches(pairs: Iterable[tuple[str, str]], tokenize: str, language: str
     for metric in by_name.values():  # for the signature, which would tell of the last group alone
         metric.num_refs = min(reference_counts) if len(reference_counts) == 1 else -1
     return Matches(by_name, {name: np.concatenate(arrays) for name, arrays in parts.items()}, preparation)
+
+
+def word_splitter(tokenize: str, language: str = "") -> Callable[[str], list[str]]:
+    """What cuts a text into the words that BLEU counts."""
+    tokenizer, (prepare, _) = metrics(tokenize)["bleu"].tokenizer, _preparation(tokenize, language)
+    return lambda text: tokenizer(prepare(text)).split()
+
+
+def _preparation(tokenize: str, language: str) -> tuple[Callable[[str], str], str]:
+    return indic_tokenizer(language) if tokenize == INDIC else (normalize, "")
 
 
 def _characters(pair: tuple[str, str]) -> int:

@@ -11,6 +11,7 @@ from nmt.evaluation.scores import Matches
 from nmt.evaluation.significance import RESAMPLES, compare_resampled, resampled
 
 METRIC_NAMES = {"bleu": "BLEU", "chrf": "chrF++"}
+ABOUT_MODELS = "p is about these two models, not the methods that made them. For that, train each with several seeds."
 _LEVELS = {0.01: "**", 0.05: "*"}
 _LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"}
 _LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "[": "{[}", "]": "{]}", "*": "{*}", "--": "-{}-"}
@@ -59,10 +60,10 @@ def tabulate(systems: Sequence[str], counted: Sequence[tuple[str, Sequence[Seque
         draws = [resampled(seeds) for seeds in by_system]
         for row, seeds, own in zip(rows, by_system, draws, strict=True):
             scores = [one.scores() for one in seeds]
-            for key, comparison in compare_resampled(draws[0], own).items():
+            for key in own:
                 values = [getattr(one, key) for one in scores]
                 deviation = statistics.stdev(values) if len(values) > 1 else None
-                p = None if row is rows[0] else comparison.p
+                p = None if row is rows[0] else compare_resampled(draws[0][key], own[key]).p
                 row.cells.append(Cell(test_set, key, statistics.fmean(values), deviation, p, scores[0].signatures[key]))
     return rows
 
@@ -76,11 +77,22 @@ def _heading(cell: Cell) -> str:
     return f"{' '.join(cell.test_set.split())} {METRIC_NAMES[cell.metric]}"
 
 
-def _notes(rows: list[Row]) -> list[str]:
-    notes = [f"* p < 0.05 and ** p < 0.01 against the first row, by a paired bootstrap of {RESAMPLES} resamples."]
+def notes(rows: list[Row]) -> list[str]:
+    """What must stand under the table: what its stars cover, and the signatures."""
+    lines = [f"* p < 0.05 and ** p < 0.01 against the first row, by a paired bootstrap of {RESAMPLES} resamples."]
     if any(row.seeds > 1 for row in rows):
-        notes.append("Seeds are given as their mean and standard deviation; p is for the mean, over sentences.")
-    return notes + [f"{_heading(cell)}: {cell.signature}" for cell in rows[0].cells]
+        lines.append("Seeds are given as their mean and standard deviation, and p covers runs as well as sentences.")
+    if any(_p_is_about(row, rows[0]) == "models" for row in rows):
+        lines.append(f"With one run on each side, {ABOUT_MODELS}")
+    if any((row.seeds > 1) != (rows[0].seeds > 1) for row in rows):
+        lines.append("Against several seeds, a single run is taken to vary as much as they do.")
+    return lines + [f"{_heading(cell)}: {cell.signature}" for cell in rows[0].cells]
+
+
+def _p_is_about(row: Row, first: Row) -> str:
+    if row is first:
+        return ""
+    return "methods" if row.seeds > 1 or first.seeds > 1 else "models"
 
 
 def _grid(rows: list[Row], escape: Callable[[str], str], show: Callable[[Cell], str]) -> list[list[str]]:
@@ -95,13 +107,13 @@ def _text(rows: list[Row]) -> str:
     grid = _grid(rows, printable, lambda cell: f"{cell.number()}{cell.marks:2}")
     widths = [max(map(len, column)) for column in zip(*grid, strict=True)]
     lines = ["  ".join([name.ljust(widths[0]), *map(str.rjust, cells, widths[1:])]).rstrip() for name, *cells in grid]
-    return "\n".join([*lines, "", *map(printable, _notes(rows)), ""])
+    return "\n".join([*lines, "", *map(printable, notes(rows)), ""])
 
 
 def _markdown(rows: list[Row]) -> str:
     head, *body = _grid(rows, as_markdown, lambda cell: as_markdown(cell.number() + cell.marks))
     lines = [f"| {' | '.join(cells)} |" for cells in (head, ["---", *["---:"] * (len(head) - 1)], *body)]
-    return "\n".join([*lines, "", *(f"- {as_markdown(note)}" for note in _notes(rows)), ""])
+    return "\n".join([*lines, "", *(f"- {as_markdown(note)}" for note in notes(rows)), ""])
 
 
 def as_markdown(text: str) -> str:
@@ -118,12 +130,13 @@ def _csv(rows: list[Row]) -> str:
 
     file = io.StringIO()
     writer = csv.writer(file, lineterminator="\n")
-    writer.writerow(["system", "seeds", "test_set", "metric", "score", "deviation", "p", "significance", "signature"])
+    head = "system", "seeds", "test_set", "metric", "score", "deviation", "p", "significance", "signature", "p_is_about"
+    writer.writerow(head)
     for row in rows:
         for cell in row.cells:
             numbers = ("" if value is None else f"{value:.4f}" for value in (cell.mean, cell.deviation, cell.p))
             names = as_text(row.system), row.seeds, as_text(cell.test_set), METRIC_NAMES[cell.metric]
-            writer.writerow([*names, *numbers, cell.marks, cell.signature])
+            writer.writerow([*names, *numbers, cell.marks, cell.signature, _p_is_about(row, rows[0])])
     return file.getvalue()
 
 
@@ -142,5 +155,5 @@ def _latex(rows: list[Row]) -> str:
     head = [["", *sets], ["System", *(METRIC_NAMES[cell.metric] for cell in cells)]]
     head_lines, body_lines = ([" & ".join(line) + r" \\" for line in part] for part in (head, body))
     table = [rf"\begin{{tabular}}{{l{'r' * len(cells)}}}", r"\hline", *head_lines, r"\hline", *body_lines, r"\hline"]
-    notes = [r"\par\smallskip{\footnotesize\raggedright", *(rf"{escape(note)}\par" for note in _notes(rows)), "}"]
-    return "\n".join([r"\begin{table}", r"\centering", *table, r"\end{tabular}", *notes, r"\end{table}", ""])
+    below = [r"\par\smallskip{\footnotesize\raggedright", *(rf"{escape(note)}\par" for note in notes(rows)), "}"]
+    return "\n".join([r"\begin{table}", r"\centering", *table, r"\end{tabular}", *below, r"\end{table}", ""])

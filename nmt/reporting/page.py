@@ -1,37 +1,34 @@
-"""Filling in the report's template, which escapes whatever came from a user."""
+"""Filling in a report's template, which escapes whatever came from a user."""
 
-import json
-from importlib.resources import files
+from dataclasses import dataclass
 from typing import Any
 
-from jinja2 import Environment, StrictUndefined
+from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from nmt.corpus.report import FILTERS
 from nmt.evaluation.tables import METRIC_NAMES
-from nmt.reporting.curves import COLORS, as_svg
-from nmt.reporting.sentences import analyze, progress
-from nmt.runs.analysis import Run, unlike_scores
+from nmt.reporting.figures import Plot, Style, legend_key
 
 
-def render(runs: list[Run]) -> str:
-    """The report's HTML."""
-    environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
-    environment.filters["count"] = "{:,}".format
-    template = environment.from_string(files(__package__).joinpath("report.html").read_text(encoding="utf-8"))
-    settings = {key: [_shown(run.settings.get(key)) for run in runs] for key in runs[0].settings}
-    return template.render(
-        runs=runs,
-        colors=COLORS,
-        charts=list(as_svg(runs)),
-        settings=settings,
-        differences={key: values for key, values in settings.items() if len(set(values)) > 1 and key != "run.dir"},
-        filters=FILTERS,
-        unlike=unlike_scores(runs),
-        metric_names=METRIC_NAMES | {"loss": "loss"},
-        analyze=analyze,
-        progress=progress,
+@dataclass(frozen=True)
+class Page:
+    """A report, and every figure in it."""
+
+    html: str
+    plots: list[Plot]
+
+
+def fill(template: str, **values: Any) -> str:
+    """The HTML that one of this package's templates makes of these values."""
+    loader = PackageLoader("nmt.reporting", ".")
+    environment = Environment(
+        loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
+    environment.filters.update(count="{:,}".format, counted=_counted)
+    environment.globals.update(
+        legend_key=legend_key, style_of=Style.of_system, metric_names=METRIC_NAMES | {"loss": "loss"}
+    )
+    return environment.get_template(template).render(**values)
 
 
-def _shown(value: Any) -> str:
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+def _counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

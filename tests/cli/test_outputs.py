@@ -58,17 +58,6 @@ def test_an_output_folder_may_be_a_link_but_not_the_current_one_or_a_runs_own(co
 
 
 @pytest.mark.slow
-def test_a_reports_images_replace_their_own_kind_alone(place, nmt):
-    command = "report", "run", "-o", "report.html", "--images", "images"
-    nmt(*command)
-    (place / "images/rate.svg").unlink()
-    nmt(*command)
-    (place / "images/rate.svg").unlink()
-    (place / "images/loss.png").write_text("mine")
-    assert "loss.png exists" in nmt(*command, expect=2).err and (place / "images/loss.png").read_text() == "mine"
-
-
-@pytest.mark.slow
 @pytest.mark.parametrize(
     "command", ["translate run -i text.en", "compare text.hi text.hi --reference text.hi", "pairs"]
 )

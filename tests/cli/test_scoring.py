@@ -9,6 +9,7 @@ import sys
 
 import pytest
 from runs import summary, write_parallel
+from sacrebleu.metrics import CHRF
 
 from nmt.corpus.demo import demo_corpus
 from nmt.evaluation.tables import Cell, Row, render
@@ -126,20 +127,21 @@ def test_training_scores_several_references_and_each_test_set(nmt, trained, corp
     assert f"{found['test_sets']['poor']['chrf']:.2f}" in (tmp_path / "report.html").read_text()
 
 
-@pytest.mark.slow
-def test_three_seeds_of_two_recipes_on_two_sets_make_a_table_that_compiles(nmt, tiny, corpus, tmp_path, monkeypatch):
+def test_three_seeds_of_two_systems_on_two_sets_make_a_table_that_compiles(nmt, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    runs = []
-    for recipe, updates in ("a_1%", 4), ("b&{c}", 40):
+    write_parallel("test", PAIRS[:10])
+    systems, scores = [], []
+    for name, lost in ("a_1%", 12), ("b&{c}", 0):
         for seed in 1, 2, 3:
-            runs.append(f"{recipe}-seed{seed}")
-            nmt(
-                "train", *tiny(f"run.seed={seed}", f"train.max_updates={updates}", "checkpoint.every=99", name=runs[-1])
-            )
-    command = "compare", *runs, "--corpus", corpus / "dev", "--corpus", corpus / "test", "--format"
+            lines = [target[lost + seed :] for _, target in PAIRS[:10]]
+            (tmp_path / f"{name}-seed{seed}").write_text("".join(f"{line}\n" for line in lines))
+            systems.append(f"{name}-seed{seed},{name}-seed{seed}")
+            scores.append(CHRF(word_order=2).corpus_score(lines, [[target for _, target in PAIRS[:10]]]).score)
+    sets = "--corpus", "test", "--corpus", "test", "--source-lang", "en", "--target-lang", "hi"
+    command = "compare", *systems, *sets, "--format"
     rows = list(csv.DictReader(io.StringIO(nmt(*command, "csv").out)))
-    assert [(row["system"], row["seeds"]) for row in rows] == [("a_1%", "3")] * 4 + [("b&{c}", "3")] * 4
-    scores = [summary(tmp_path / run)["dev"]["chrf"] for run in runs[3:]]
+    assert [(row["system"], row["seeds"]) for row in rows] == [("a_1%,a_1%", "3")] * 4 + [("b&{c},b&{c}", "3")] * 4
+    scores = scores[3:]
     mean = sum(scores) / 3
     expected = mean, (sum((score - mean) ** 2 for score in scores) / 2) ** 0.5
     assert (float(rows[5]["score"]), float(rows[5]["deviation"])) == pytest.approx(expected, abs=1e-3)

@@ -38,7 +38,7 @@ def test_every_package_has_its_place_in_that_order():
 def test_reading_a_corpus_or_a_run_and_scoring_need_no_torch():
     files = [file for package in ("corpus", "runs", "evaluation") for file in ROOT.glob(f"nmt/{package}/**/[a-z]*.py")]
     modules = [".".join(file.relative_to(ROOT).with_suffix("").parts) for file in files]
-    read = f"nmt.runs.analysis.read_runs([pathlib.Path({str(STORED_RUN)!r})])"
+    read = f"nmt.runs.analysis.read_systems([pathlib.Path({str(STORED_RUN)!r})])"
     loaded = python("-c", f"import pathlib, sys, {', '.join(modules)}; {read}; print(*sys.modules)").split()
     assert "torch" not in loaded and "nmt.training" not in loaded
 
