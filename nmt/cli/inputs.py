@@ -28,13 +28,12 @@ def open_translator(options: Namespace, *models: Path, languages: "Languages" = 
 def test_sets_from(options: Namespace, languages: "Languages") -> list["TestSet"]:
     """The test sets that `add_scoring`'s options name."""
     from nmt.config.loading import parse_overrides
-    from nmt.evaluation.test_sets import TestSet
-    from nmt.translation.evaluating import read_test_set
+    from nmt.translation.evaluating import read_test_files, read_test_set
 
     if bool(options.reference) == bool(options.corpus) or (options.corpus and options.source):
         raise UserError("give the test set either as --reference FILE, with --source FILE for a model, or as --corpus.")
     if options.reference:
-        return [TestSet.of_files(options.source, options.reference)]
+        return [read_test_files(options.source, options.reference)]
     if not (languages[0] and languages[1]):
         raise UserError("--corpus is read by its languages. Give --source-lang and --target-lang.")
     given = {key.removeprefix("data."): value for key, value in parse_overrides(options.set or []).items()}

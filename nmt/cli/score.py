@@ -18,10 +18,13 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(options: Namespace) -> None:
     """Run the command."""
-    from nmt.corpus.readers.parallel import read_parallel
+    from nmt.corpus.readers.parallel import read_parallel, read_sentences
+    from nmt.evaluation.test_sets import require_unsegmented
 
     for _ in read_parallel(options.source, options.target):  # files that do not match are refused before any output
         pass
+    for file in options.source, options.target:
+        require_unsegmented(read_sentences(file), str(file))
     translator = open_translator(options, *options.models)
     for number, one in enumerate(translator.score(read_parallel(options.source, options.target)), 1):
         mean = one.log_probability and one.log_probability / one.tokens

@@ -29,6 +29,7 @@ class Resampled:
 
     whole: np.ndarray  # (runs,), on the test set itself
     resamples: np.ndarray  # (runs, RESAMPLES)
+    sentences: int
 
 
 def intervals(matches: Matches) -> dict[str, Interval]:
@@ -47,7 +48,8 @@ def resampled(runs: Sequence[Matches]) -> dict[str, Resampled]:
     found = {}
     for name in runs[0].metrics:
         whole = [run.score_of(name, run.counts[name].sum(axis=0)) for run in runs]
-        found[name] = Resampled(np.array(whole), np.array([_resample_scores(run, name) for run in runs]))
+        resamples = [_resample_scores(run, name) for run in runs]
+        found[name] = Resampled(np.array(whole), np.array(resamples), len(runs[0].counts[name]))
     return found
 
 
@@ -59,7 +61,10 @@ def compare_resampled(first: Resampled, second: Resampled) -> Comparison:
     if len(first.whole) > 1 or len(second.whole) > 1:
         gains = gain + _errors_over_runs(first, second, gains - gains.mean())
     as_large = RESAMPLES * float(np.mean(abs(gains - gains.mean()) >= abs(gain)))
-    return Comparison(before, after, gain, _middle(gains), (as_large + 1) / (RESAMPLES + 1))
+    least = 0.5 ** (
+        first.sentences - 1
+    )  # how often chance lets one system win every sentence, of which there may be few
+    return Comparison(before, after, gain, _middle(gains), max(least, (as_large + 1) / (RESAMPLES + 1)))
 
 
 def _errors_over_runs(first: Resampled, second: Resampled, sentence_errors: np.ndarray) -> np.ndarray:

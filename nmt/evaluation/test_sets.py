@@ -2,21 +2,30 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import islice, zip_longest
 from pathlib import Path
+from typing import Literal
 
 from nmt.config import DataSettings, corpus_specs
 from nmt.corpus.cleaning import held_out_pairs
 from nmt.corpus.corpus import Pair, credit
-from nmt.corpus.readers.parallel import read_sentences, read_with_references
-from nmt.corpus.references import has_tabbed_references, split_references
+from nmt.corpus.readers.parallel import read_sentences
+from nmt.corpus.references import References, has_tabbed_references, split_references
 from nmt.evaluation import indic
 from nmt.runtime.errors import UserError
+from nmt.runtime.lines import in_groups
 from nmt.runtime.logging import log
 from nmt.runtime.pipes import rereadable
+from nmt.text.segmented import find_segmented
 from nmt.text.word_breaks import bleu_tokenizer_for, language_by_script
 
 _SCRIPT_SAMPLE = 200  # references
+_CHECKED_AT_ONCE = 1000  # lines
+
+Role = Literal["source", "reference", "output"]
+Lines = Callable[[], Iterator[str]]  # a file's sentences, which can be read many times
+Reader = Callable[[Path, Role], Lines]
 
 
 @dataclass(frozen=True)
@@ -29,32 +38,39 @@ class TestSet:
     size: int
     pairs: Callable[[], Iterator[Pair]]
     has_sources: bool = True  # if not, only a file of translations can be scored on it
+    read: Reader = lambda file, role: partial(read_sentences, file)  # how such a file is read
 
     @classmethod
-    def of_files(cls, source: Path | None, references: Sequence[Path]) -> "TestSet":
+    def of_files(cls, source: Path | None, references: Sequence[Path], read: Reader) -> "TestSet":
         """Files that do not match are refused now, before any work is done. They are not held in memory."""
-        rereadable(*references, *filter(None, [source]))
-        tabbed = len(references) == 1 and has_tabbed_references(read_sentences(references[0]))
+        targets = [read(file, "reference") for file in references]
+        sources = read(source, "source") if source else targets[0]
+        files = [*zip(map(str, [source or references[0], *references]), [sources, *targets], strict=True)]
+        for name, lines in files[not source :]:
+            require_unsegmented(lines(), name)
+        tabbed = len(targets) == 1 and has_tabbed_references(targets[0]())
 
         def pairs() -> Iterator[Pair]:
-            for text, target in read_with_references(source or references[0], references):
-                yield text, split_references(target) if tabbed else target
+            for text, *right in _side_by_side(files):
+                yield text, split_references(right[0]) if tabbed else References(*right)
 
         size, has_text = 0, False
         for text, target in pairs():
             size += 1
             has_text = has_text or bool(text.strip() and target.strip())
         if not has_text:
-            files = " and ".join(map(str, filter(None, [source, *references])))
-            raise UserError(f"{files} have no pair of lines with text. Check the files.")
-        return cls(references[0].name, size, pairs, has_sources=bool(source))
+            names = " and ".join(dict.fromkeys(name for name, _ in files))
+            raise UserError(f"{names} have no pair of lines with text. Check the files.")
+        return cls(references[0].name, size, pairs, bool(source), read)
 
     @classmethod
-    def of_corpus(cls, data: DataSettings) -> "TestSet":
+    def of_corpus(cls, data: DataSettings, read: Reader) -> "TestSet":
         """The settings' `data.test`, as training would score it."""
         pairs = held_out_pairs(data, "test")
         name = " + ".join(credit(corpus)[0] for corpus in corpus_specs(data.test))
-        return cls(name, len(pairs), lambda: iter(pairs))
+        for side in zip(*pairs, strict=True):
+            require_unsegmented(side, name)
+        return cls(name, len(pairs), lambda: iter(pairs), read=read)
 
     def only(self, chosen: Iterable[int]) -> "TestSet":
         """The pairs with these numbers."""
@@ -64,19 +80,23 @@ class TestSet:
     def with_output(self, output: Path) -> "TestSet":
         """The same references, each with its line of a system's output in the place of its source."""
 
-        def pairs() -> Iterator[Pair]:
-            lines, surplus = 0, False
-            for line, pair in zip_longest(read_sentences(output), self.pairs()):
-                lines += line is not None
-                if line is not None and pair is not None:
-                    yield line, pair[1]
-                else:  # the files may differ in their blank lines at the end
-                    surplus = surplus or bool((line or (pair[1] if pair else "")).strip())
-            if surplus:
-                raise UserError(f"{output} has {lines} lines but {self.name} has {self.size}. Give one for each.")
-
         rereadable(output)
-        return replace(self, size=sum(1 for _ in pairs()), pairs=pairs)
+        lines = self.read(output, "output")
+        require_unsegmented(lines(), str(output))
+
+        def pairs() -> Iterator[Pair]:
+            files = (str(output), lines), (self.name, lambda: (target for _, target in self.pairs()))
+            return ((line, target) for line, target in _side_by_side(files))
+
+        size = tokenized = 0
+        for line, target in pairs():
+            size += 1
+            tokenized += line.endswith(" .") and not target.rstrip().endswith(" .")
+        if 2 * tokenized > size:
+            log.warning(
+                f"{output} looks tokenized and the references do not, which can lower its scores. Detokenize it."
+            )
+        return replace(self, size=size, pairs=pairs)
 
     def scoring(self, named: str | None, models_own: str | None, language: str | None) -> tuple[str, str]:
         """The tokenizer to score with, and the language for it. Unless one is named, the references' script decides."""
@@ -91,3 +111,29 @@ class TestSet:
         if written == "ja" and bleu_tokenizer_for(written) == "char":
             log.warning("Japanese is scored by characters. For the usual ja-mecab: pip install 'sacrebleu[ja]'")
         return bleu_tokenizer_for(written or "en"), ""
+
+
+def require_unsegmented(lines: Iterable[str], name: str) -> None:
+    """Refuse text that is still cut into subwords, whose score would mean nothing."""
+    first, last = 1, list[str]()
+    for group in in_groups(lines, _CHECKED_AT_ONCE):
+        if found := find_segmented(last + group):  # a short group at the end is not judged by itself
+            raise UserError(found.message(f"{name}, line {first - len(last) + found.index}"))
+        first, last = first + len(group), group
+
+
+def _side_by_side(files: Sequence[tuple[str, Lines]]) -> Iterator[tuple[str, ...]]:
+    """Line n of each named file. The files may differ in their blank lines at the end, but in nothing else."""
+    counts, surplus = [0] * len(files), False
+    for row in zip_longest(*(lines() for _, lines in files)):
+        counts = [count + (line is not None) for count, line in zip(counts, row, strict=True)]
+        if None not in row:
+            yield row
+        else:
+            surplus = surplus or any(line and line.strip() for line in row)
+    if surplus:
+        other = next(index for index, count in enumerate(counts) if count != counts[0])
+        raise UserError(
+            f"{files[0][0]} has {counts[0]} lines but {files[other][0]} has {counts[other]}. "
+            "Line n of one must go with line n of the other: find where they part, and mend it."
+        )

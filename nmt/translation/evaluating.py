@@ -18,12 +18,13 @@ from nmt.corpus.in_memory import stored
 from nmt.corpus.references import References
 from nmt.evaluation.scores import count_matches
 from nmt.evaluation.significance import Interval, intervals
-from nmt.evaluation.test_sets import TestSet
+from nmt.evaluation.test_sets import TestSet, require_unsegmented
 from nmt.runtime.errors import UserError, explaining_system_errors
 from nmt.runtime.files import FileName
 from nmt.runtime.hub import is_model, model_folder
-from nmt.runtime.pipes import keeping_pipes
+from nmt.runtime.pipes import keeping_pipes, rereadable
 from nmt.translation.backends.prompts import Languages
+from nmt.translation.scored_files import ScoredFiles
 from nmt.translation.translator import Translator
 
 
@@ -69,6 +70,9 @@ def _in_memory(translations: list[str], references: Sequence[Sequence[str]] | No
         raise UserError("give a reference for each translation, as in nmt.evaluate(lines, references=[right_lines]).")
     if not all(isinstance(line, str) for lines in (translations, *streams) for line in lines):
         raise UserError('a translation or a reference is not text. Give "" for a missing line.')
+    require_unsegmented(translations, "the translations")
+    for stream in streams:
+        require_unsegmented(stream, "the references")
     return [(translation, References(*targets)) for translation, *targets in zip(translations, *streams, strict=True)]
 
 
@@ -78,9 +82,15 @@ def evaluation_of(pairs: Iterable[Pair], tokenize: str, language: str) -> Evalua
     return Evaluation(**vars(matches.scores()), intervals=intervals(matches))
 
 
+def read_test_files(source: Path | None, references: Sequence[Path]) -> TestSet:
+    """The test set in these files, which may be lines or documents."""
+    rereadable(*references, *filter(None, [source]))
+    return TestSet.of_files(source, references, ScoredFiles(references[0]))
+
+
 def read_test_set(corpus: Any, data: DataSettings) -> TestSet:
     """The test set that a value of `data.test` names."""
-    return TestSet.of_corpus(replace(data, test=parse_overrides({"data.test": corpus})["data.test"]))
+    return TestSet.of_corpus(replace(data, test=parse_overrides({"data.test": corpus})["data.test"]), ScoredFiles())
 
 
 def translated(translator: Translator, pairs: Iterable[Pair], keep: TextIO | None = None) -> Iterator[Pair]:

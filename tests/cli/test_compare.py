@@ -43,6 +43,11 @@ def test_systems_of_equal_quality_are_seldom_told_apart():
     assert sum(p < 0.05 for p in found) <= 4 and 0.3 < sum(found) / 30 < 0.7
 
 
+def test_a_few_sentences_prove_nothing():
+    found = [compare(counted(["x"] * size), counted(REFERENCES[:size]))["chrf"].p for size in (1, 5)]
+    assert found == [1, 1 / 16]
+
+
 def test_a_model_equals_its_own_output_and_loses_to_the_reference(nmt, trained, tmp_path):
     prefix, output = write_parallel(tmp_path / "test", PAIRS), tmp_path / "out"
     files = "--source", f"{prefix}.en", "--reference", f"{prefix}.hi"

@@ -18,7 +18,7 @@ WEIGHTS = np.random.default_rng(0).multinomial(SENTENCES, [1 / SENTENCES] * SENT
 
 
 def system(scores):
-    return Resampled(scores.mean(axis=1), scores @ WEIGHTS)
+    return Resampled(scores.mean(axis=1), scores @ WEIGHTS, SENTENCES)
 
 
 def simulated(rng, runs, by_run, by_sentence):

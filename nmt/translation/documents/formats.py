@@ -35,11 +35,11 @@ def parse_document(text: str, kind: str, languages: tuple[str, str]) -> Document
     from nmt.translation.documents.web_pages import parse_page
 
     if kind == "html":
-        document = parse_page(_plain(text), languages)
+        document = parse_page(with_line_feeds(text), languages)
     elif kind == "po":
-        document = parse_po(_plain(text), languages)
+        document = parse_po(with_line_feeds(text), languages)
     else:
-        document = parse_subtitles(_plain(text), kind, languages[1])
+        document = parse_subtitles(with_line_feeds(text), kind, languages[1])
     mark = "\ufeff" if text.startswith("\ufeff") and kind != "po" else ""  # gettext refuses one
     line_end = "\r\n" if "\r\n" in text else "\n"
 
@@ -55,10 +55,11 @@ def texts_of(text: str, kind: str, language: str) -> list[str]:
     from nmt.translation.documents.catalogs import messages_of
 
     if kind == "po":
-        return messages_of(_plain(text))
+        return messages_of(with_line_feeds(text))
     units = parse_document(text, kind, (language, language)).units
     return [" ".join(MARK.sub("", unit.text).split()) for unit in units if not unit.is_attribute]
 
 
-def _plain(text: str) -> str:
+def with_line_feeds(text: str) -> str:
+    """The text without a byte-order mark, and with one kind of line ending."""
     return regex.sub(r"\r{1,2}\n|\r", "\n", text.removeprefix("\ufeff"))  # Windows may have doubled a return

@@ -60,6 +60,13 @@ _BY_BEGINNING = {
 _AS_LINES = "If it is only plain lines, give --format text."
 
 
+def structure_of(path: Path, beginning: str) -> str | None:
+    """What a file is, if its name or its beginning says that it is not plain lines."""
+    by_beginning = (known for pattern, known in _BY_BEGINNING.items() if regex.match(pattern, beginning.lstrip()))
+    known = (_NOT_TEXT | _STRUCTURED).get(File(path).plain_name.suffix.lower()) or next(by_beginning, None)
+    return known[0] if known else None
+
+
 def require_text_file(path: Path) -> None:
     """Refuse a file whose name says that it holds no lines of text."""
     if known := _NOT_TEXT.get(File(path).plain_name.suffix.lower()):

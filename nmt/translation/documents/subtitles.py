@@ -98,6 +98,14 @@ def parse_subtitles(text: str, kind: str, language: str) -> Document:
     return Document(units, write, warnings)
 
 
+def spoken_sentences(text: str, kind: str) -> list[list[tuple[Cue, str]]]:
+    """Runs of lines that hold whole sentences. Each line is its cue, and its words without markup."""
+    by_cue = [[_line(cue, line) for line in cue.lines] for cue in read_cues(text, kind)[1]]
+    spoken = _find_repeats([[line for line in lines if line.words] for lines in by_cue])
+    unescape = turbohtml.unescape if kind == "vtt" else str
+    return [[(line.cue, unescape(line.words)) for line in lines] for lines in _sentences(spoken)]
+
+
 def _escape_vtt(text: str) -> str:
     return regex.sub(r"\{(?=\\|[A-Za-z]:)", "&#123;", html.escape(text, quote=False))  # some players obey {\an8} here
 
