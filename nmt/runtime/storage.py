@@ -1,13 +1,15 @@
 """Writing aside and renaming, so that a file or folder is either whole or absent, and versioned JSON."""
 
 import errno
+import fcntl
 import json
 import os
 import re
 import shutil
+import time
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -15,6 +17,7 @@ from nmt.runtime.errors import UserError
 
 FORMAT_VERSION = 2  # the newest that can be read
 _LEFTOVER = re.compile(r"\.(?P<name>.+)\.[0-9a-f]{8}\.(?P<kind>partial|replaced)")
+_ABANDONED_SECONDS = 24 * 3600
 
 
 def _aside(path: Path, kind: str = "partial") -> Path:
@@ -30,11 +33,48 @@ def _flush(path: Path) -> None:
         os.close(descriptor)
 
 
+def _hold(temporary: Path) -> int:
+    """Mark it as in use, until the descriptor is closed or this process dies."""
+    descriptor = os.open(temporary, os.O_RDONLY)
+    with suppress(OSError):  # a file system without locks
+        fcntl.flock(descriptor, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    return descriptor
+
+
+def _remove_abandoned(path: Path) -> None:
+    """Delete what killed processes left half written beside `path`.
+
+    For another name, it must be a day old too: on a shared disk, another machine's lock may not be seen.
+    """
+    for leftover in path.parent.glob(".*.partial"):
+        with suppress(OSError):  # it is in use, or another user's, or has just gone
+            match = _LEFTOVER.fullmatch(leftover.name)
+            if not match or leftover.is_symlink():
+                continue
+            if match["name"] == path.name or time.time() - leftover.stat().st_ctime > _ABANDONED_SECONDS:
+                _remove_unless_held(leftover)
+
+
+def _remove_unless_held(temporary: Path) -> None:
+    is_folder = temporary.is_dir()
+    descriptor = os.open(temporary, os.O_RDONLY if is_folder else os.O_RDWR)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        if is_folder:
+            shutil.rmtree(temporary)
+        else:
+            temporary.unlink()
+    finally:
+        os.close(descriptor)
+
+
 @contextmanager
 def new_folder(path: Path) -> Iterator[Path]:
     """Yield an empty folder that takes the place of `path` if the block succeeds."""
     aside, old = _aside(path), _aside(path, "replaced")
+    _remove_abandoned(path)
     aside.mkdir()
+    in_use = _hold(aside)
     try:
         yield aside
         for entry in [*aside.rglob("*"), aside]:
@@ -47,12 +87,16 @@ def new_folder(path: Path) -> Iterator[Path]:
         shutil.rmtree(old, ignore_errors=True)
     finally:
         shutil.rmtree(aside, ignore_errors=True)
+        os.close(in_use)
 
 
 @contextmanager
 def new_file(path: Path) -> Iterator[TextIO]:
     """Yield a text file that takes the place of `path` if the block succeeds."""
     aside = _aside(path)
+    _remove_abandoned(path)
+    aside.touch()
+    in_use = _hold(aside)
     try:
         with aside.open("w", encoding="utf-8", errors="backslashreplace", newline="\n") as file:
             yield file
@@ -61,6 +105,7 @@ def new_file(path: Path) -> Iterator[TextIO]:
             shutil.copymode(path, aside)
         aside.replace(path)
     finally:
+        os.close(in_use)
         aside.unlink(missing_ok=True)
 
 
