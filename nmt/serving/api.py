@@ -2,7 +2,6 @@
 
 import io
 from collections.abc import Coroutine, Mapping, Sequence
-from dataclasses import asdict
 from importlib.resources import files
 from itertools import islice
 from pathlib import PurePosixPath
@@ -19,8 +18,8 @@ from starlette.exceptions import HTTPException
 from nmt.runtime.errors import UserError
 from nmt.serving.batcher import Stopping
 from nmt.serving.downloads import KEPT_MINUTES, Downloads
-from nmt.serving.requests import MOST_CHARACTERS, lines_within_limits, read_fields, while_connected
-from nmt.serving.service import Service
+from nmt.serving.requests import MOST_CHARACTERS, MOST_FILE_BYTES, lines_within_limits, read_fields, while_connected
+from nmt.serving.service import Service, TranslatedSentence
 from nmt.text.glossary import Glossary
 from nmt.text.languages import full_name
 from nmt.translation.documents.encodings import decode_document, decode_lines
@@ -80,6 +79,10 @@ def make_app(
     async def explain(_: Request, error: UserError) -> JSONResponse:
         return JSONResponse({"error": str(error)}, 400)
 
+    @app.exception_handler(Exception)
+    async def fail(_: Request, error: Exception) -> JSONResponse:  # the traceback goes to the log alone
+        return JSONResponse({"error": "The server failed. Its log says why."}, 500)
+
     return app
 
 
@@ -91,6 +94,7 @@ class _Routes:
         self._in_hand = 0
         for path, route, methods in (
             ("/", self.page, ["GET"]),
+            ("/page.js", self.script, ["GET"]),
             ("/health", self.health, ["GET", "HEAD"]),
             ("/languages", self.languages, ["GET", "POST"]),
             ("/frontend/settings", self.settings, ["GET"]),
@@ -105,6 +109,9 @@ class _Routes:
     async def page(self) -> HTMLResponse:
         return HTMLResponse(files(__package__).joinpath("page.html").read_text(encoding="utf-8"))
 
+    async def script(self) -> Response:
+        return Response(files(__package__).joinpath("page.js").read_bytes(), media_type="text/javascript")
+
     async def health(self) -> dict[str, str]:
         return {"status": "ok"}
 
@@ -115,6 +122,7 @@ class _Routes:
     async def settings(self) -> dict[str, Any]:
         return {
             "charLimit": MOST_CHARACTERS,
+            "fileLimit": MOST_FILE_BYTES,
             "frontendTimeout": 250,
             **dict.fromkeys(("apiKeys", "keyRequired", "suggestions"), False),
             "filesTranslation": True,
@@ -150,7 +158,7 @@ class _Routes:
         options = self.service.options_for(query.source, query.target)
         lines = [line for text in lines_within_limits(query.texts) for line in text]
         found = await self._in_turn(request, self.service.sentences(lines, options, query.alternatives))
-        return JSONResponse({"lines": [[*map(asdict, line)] for line in found]})
+        return JSONResponse({"lines": [[*map(_sentence, line)] for line in found]})
 
     async def translate_file(self, request: Request) -> dict[str, Any]:
         upload = await read_fields(request, Upload)
@@ -192,6 +200,11 @@ class _Routes:
             raise HTTPException(503, "The server is stopping.") from None
         finally:
             self._in_hand -= 1
+
+
+def _sentence(sentence: TranslatedSentence) -> dict[str, Any]:
+    choices = [{"text": choice.text, "warnings": choice.warnings} for choice in sentence.choices]
+    return {"before": sentence.before, "choices": choices}
 
 
 def _language(code: str) -> dict[str, Any]:

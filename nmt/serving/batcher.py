@@ -38,9 +38,10 @@ class _Job:
 class Batcher:
     """The model runs on a thread, so that the server can go on accepting and refusing."""
 
+    stopping = False  # a signal's handler may set it
+
     def __init__(self, engine: Engine) -> None:
         self.engine = engine
-        self.stopping = False  # a signal's handler may set it
         self._jobs: list[_Job] = []
         self._worker: asyncio.Task[None] | None = None
 

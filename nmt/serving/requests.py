@@ -10,7 +10,8 @@ from starlette.datastructures import UploadFile
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-MOST_BYTES, MOST_CHARACTERS, MOST_LINES = 1_000_000, 20_000, 1000  # in one request
+MOST_FILE_BYTES, MOST_CHARACTERS, MOST_LINES = 1_000_000, 20_000, 1000  # in one request
+_FORM_BYTES = 10_000  # around a file
 
 T = TypeVar("T")
 Fields = TypeVar("Fields", bound=BaseModel)
@@ -44,8 +45,8 @@ async def _read_body(request: Request) -> bytes:
     body = b""
     try:
         async for block in request.stream():
-            if len(body := body + block) > MOST_BYTES:
-                limits = f"{MOST_CHARACTERS:,} characters of text, or a file within {MOST_BYTES:,} bytes"
+            if len(body := body + block) > MOST_FILE_BYTES + _FORM_BYTES:
+                limits = f"{MOST_CHARACTERS:,} characters of text, or a file within {MOST_FILE_BYTES:,} bytes"
                 raise HTTPException(413, f"Send at most {limits}.")
     except ClientDisconnect:
         raise HTTPException(400, "The request was cut short.") from None

@@ -3,6 +3,7 @@
 import asyncio
 from collections import Counter
 from collections.abc import Mapping
+from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
@@ -13,11 +14,19 @@ from nmt.text.languages import base_code, matching_codes, script_name, script_of
 from nmt.text.sentences import sentence_separator
 from nmt.translation.documents.document import TranslatedDocument
 from nmt.translation.documents.formats import parse_document
-from nmt.translation.engine import Options
+from nmt.translation.engine import Candidate, Options
 from nmt.translation.parts import Line, by_sentence, parts_of
-from nmt.translation.translator import Translation, Translator, in_detail
+from nmt.translation.translator import Translation, Translator, choices, in_detail
 
 _ALIASES = {"zt": "zh-Hant"}  # LibreTranslate's earlier code
+
+
+@dataclass(frozen=True)
+class TranslatedSentence:
+    """One sentence of a line."""
+
+    before: str  # the line's indent, or the space between two sentences
+    choices: list[Candidate]  # best first
 
 
 class Service:
@@ -56,12 +65,11 @@ class Service:
 
     async def lines(self, lines: list[str], options: Options, alternatives: int = 0) -> list[Translation]:
         """A translation for each line."""
-        return await self._translate(
-            await asyncio.to_thread(self.engine.prepare, lines, options), options, alternatives
-        )
+        prepared = await asyncio.to_thread(self.engine.prepare, lines, options)
+        return in_detail(await self._translate(prepared, options, alternatives))
 
-    async def sentences(self, lines: list[str], options: Options, alternatives: int) -> list[list[Translation]]:
-        """For each line, a translation of each of its sentences. Their texts add up to the line's translation."""
+    async def sentences(self, lines: list[str], options: Options, alternatives: int) -> list[list[TranslatedSentence]]:
+        """For each line, a translation of each of its sentences."""
         prepared = await asyncio.to_thread(self.engine.prepare, lines, options)
         split = [by_sentence(line) for line in prepared]
         found = iter(await self._translate([one for line in split for one in line], options, alternatives))
@@ -73,18 +81,19 @@ class Service:
         document = await asyncio.to_thread(parse_document, text, kind, languages)
         return await asyncio.to_thread(document.translated, await self.lines(document.texts, options))
 
-    async def _translate(self, lines: list[Line], options: Options, alternatives: int) -> list[Translation]:
+    async def _translate(self, lines: list[Line], options: Options, alternatives: int) -> list[list[Candidate]]:
         results = []
         for search in self.engine.searches_for(options, alternatives):
             found = await self.batcher.search(parts_of(lines), search)
             results.append(await asyncio.to_thread(self.engine.finish, lines, found, search.n_best))
-        return in_detail(results, alternatives)
+        return choices(results, alternatives)
 
 
-def _spaced(line: Line, sentences: list[Translation]) -> list[Translation]:
-    """Each sentence with what stands before it: the line's indent, or the space between two sentences."""
-    spaced: list[Translation] = []
-    for one in sentences:
-        before = sentence_separator(line.target_lang) if any(other.text for other in spaced) else line.indent
-        spaced.append(Translation(before + one.text if one.text else "", one.alternatives, one.warnings))
+def _spaced(line: Line, sentences: list[list[Candidate]]) -> list[TranslatedSentence]:
+    """With what stands before each, they add up to the line's translation."""
+    spaced, before = [], line.indent
+    for candidates in sentences:
+        spaced.append(TranslatedSentence(before if candidates[0].text else "", candidates))
+        if candidates[0].text:
+            before = sentence_separator(line.target_lang)
     return spaced

@@ -40,6 +40,7 @@ class Candidate:
 
     text: str
     score: float  # the mean of its sentences' scores; 0 for a line that is copied
+    warnings: list[str]  # what may be wrong with it, in words for the user
 
 
 @dataclass(frozen=True)
@@ -49,12 +50,16 @@ class RankedTranslation:
     source: str  # normalized, and without its tag
     target_lang: str
     candidates: list[Candidate]  # best first, all different; none for an empty line
-    warnings: list[str]  # what may be wrong with the best, in words for the user
 
     @property
     def text(self) -> str:
         """The best candidate's text."""
         return self.candidates[0].text if self.candidates else ""
+
+    @property
+    def warnings(self) -> list[str]:
+        """The best candidate's warnings."""
+        return self.candidates[0].warnings if self.candidates else []
 
     @property
     def score(self) -> float | None:
@@ -122,15 +127,14 @@ class Engine(ABC):
 
     def _translation(self, line: Line, found: Iterator[list[Hypothesis]], count: int) -> RankedTranslation:
         if not line.source:
-            return RankedTranslation("", line.target_lang, [], [])
+            return RankedTranslation("", line.target_lang, [])
         drafts = assemble(line, found, self.tokenizers, count)
         limits = [self.length_limit(len(part)) for part in parts_of([line])]
-        scores: dict[str, float] = {}
+        candidates: dict[str, Candidate] = {}
         for draft in drafts:
-            scores.setdefault(draft.text, draft.total_score / max(1, len(limits)))
-        warnings = line_warnings(line, drafts[0], limits)
-        candidates = [Candidate(text, score) for text, score in scores.items()]
-        return RankedTranslation(line.source, line.target_lang, candidates, warnings)
+            score = draft.total_score / max(1, len(limits))
+            candidates.setdefault(draft.text, Candidate(draft.text, score, line_warnings(line, draft, limits)))
+        return RankedTranslation(line.source, line.target_lang, list(candidates.values()))
 
 
 def like_lengths(lengths: list[int], budget: int) -> Iterator[list[int]]:

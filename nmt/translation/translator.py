@@ -12,7 +12,7 @@ from nmt.runtime.errors import UserError, explaining_system_errors
 from nmt.runtime.files import FileName
 from nmt.runtime.lines import in_groups_of_text
 from nmt.text.glossary import Glossary
-from nmt.translation.engine import Check, Engine, Options, RankedTranslation
+from nmt.translation.engine import Candidate, Check, Engine, Options, RankedTranslation
 from nmt.translation.loading import load_engine
 
 if TYPE_CHECKING:
@@ -95,7 +95,8 @@ class Translator:
         if not 0 <= alternatives <= _MOST_ALTERNATIVES:
             raise UserError(f"alternatives={alternatives} is not allowed. It should be from 0 to {_MOST_ALTERNATIVES}.")
         searches = self.engine.searches_for(self.using(glossary, beam=beam, tag=tag).options, alternatives)
-        return in_detail([list(Translator(self.engine, search).ranked(lines)) for search in searches], alternatives)
+        found = [list(Translator(self.engine, search).ranked(lines)) for search in searches]
+        return in_detail(choices(found, alternatives))
 
     def ranked(self, lines: Iterable[str], check: Check = lambda: None) -> Iterator[RankedTranslation]:
         """All that is found for each line. Any number of lines take little memory."""
@@ -128,13 +129,18 @@ class Translator:
         return read_glossary(Path(terms).expanduser(), self.engine, self.engine.info.target_of(tag))
 
 
-def in_detail(searches: list[list[RankedTranslation]], alternatives: int) -> list[Translation]:
-    """From the results of `Engine.searches_for`: the texts from the first, and the alternatives from the last."""
-    translations = []
-    for best, widest in zip(searches[0], searches[-1], strict=True):
-        others = [candidate.text for candidate in widest.candidates if candidate.text != best.text]
-        translations.append(Translation(best.text, others[:alternatives], best.warnings))
-    return translations
+def choices(searches: list[list[RankedTranslation]], alternatives: int) -> list[list[Candidate]]:
+    """From the results of `Engine.searches_for`: each line's best from the first, and alternatives from the last."""
+    found = []
+    for usual, widest in zip(searches[0], searches[-1], strict=True):
+        others = [candidate for candidate in widest.candidates if candidate.text != usual.text]
+        found.append([*usual.candidates[:1], *others[:alternatives]] or [Candidate("", 0.0, [])])
+    return found
+
+
+def in_detail(found: list[list[Candidate]]) -> list[Translation]:
+    """A `Translation` for each line's choices."""
+    return [Translation(best.text, [other.text for other in others], best.warnings) for best, *others in found]
 
 
 def _checked(lines: Iterable[str]) -> list[str]:
