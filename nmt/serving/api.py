@@ -1,10 +1,12 @@
 """The routes. Their names, fields and errors follow LibreTranslate, so that its clients work unchanged."""
 
+import asyncio
 import io
+import re
 from collections.abc import Coroutine, Mapping, Sequence
 from importlib.resources import files
 from itertools import islice
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 from typing import Annotated, Any, Literal, TypeVar
 from urllib.parse import quote
 
@@ -23,12 +25,13 @@ from nmt.serving.service import Service, TranslatedSentence
 from nmt.text.glossary import Glossary
 from nmt.text.languages import full_name
 from nmt.translation.documents.encodings import decode_document, decode_lines
-from nmt.translation.documents.formats import BY_SUFFIX
+from nmt.translation.documents.formats import BY_SUFFIX, format_of
+from nmt.translation.documents.refusals import require_no_structure
 from nmt.translation.engine import Options
 from nmt.translation.translator import Translation, Translator
 
 MOST_WAITING = 64  # requests, beside the one that has the model
-_FILE_KINDS = {".txt": "text", **BY_SUFFIX}
+_SUFFIXES = [".txt", *BY_SUFFIX]
 T = TypeVar("T")
 
 
@@ -126,7 +129,7 @@ class _Routes:
             "frontendTimeout": 250,
             **dict.fromkeys(("apiKeys", "keyRequired", "suggestions"), False),
             "filesTranslation": True,
-            "supportedFilesFormat": list(_FILE_KINDS),
+            "supportedFilesFormat": _SUFFIXES,
             "language": {"source": _language(self.service.source), "target": _language(self.service.targets[0])},
         }
 
@@ -164,16 +167,10 @@ class _Routes:
         upload = await read_fields(request, Upload)
         options = self.service.options_for(upload.source, upload.target)
         name = PurePosixPath(upload.filename.replace("\\", "/"))
-        if not (kind := _FILE_KINDS.get(name.suffix.lower())):
-            raise UserError(f"Invalid file: its name must end in one of {', '.join(_FILE_KINDS)}.")
-        if kind == "text":
-            lines = list(decode_lines(io.BytesIO(upload.file), name.name))
-            answer = _answer(await self._in_turn(request, self.service.lines(lines, options)))
-            text, warnings = answer["translatedText"] + "\n" * bool(lines), answer["warnings"]
-        else:
-            source = decode_document(io.BytesIO(upload.file), name.name, kind)
-            document = await self._in_turn(request, self.service.document(source, kind, options))
-            text, warnings = document.text, document.warnings
+        try:
+            text, warnings = await self._in_turn(request, self._file(upload.file, name.name, options))
+        except UserError as error:  # the advice is the command's, whose options a client cannot give
+            raise UserError(re.sub("([Gg])ive --format", r"\1ive nmt translate --format", str(error))) from error
         key = self._downloads.add(f"{name.stem}_{upload.target}{name.suffix}", text.encode())
         return {"translatedFileUrl": str(request.url_for("download_file", key=key)), "warnings": warnings}
 
@@ -184,6 +181,20 @@ class _Routes:
         disposition = f"attachment; filename*=UTF-8''{quote(file.name, safe='')}"
         headers = {"Content-Disposition": disposition, "X-Content-Type-Options": "nosniff"}
         return Response(file.content, headers=headers, media_type="application/octet-stream")
+
+    async def _file(self, content: bytes, name: str, options: Options) -> tuple[str, list[str]]:
+        """A file's translation, and its warnings."""
+        require_no_structure(Path(name))
+        kind = format_of(Path(name))
+        if Path(name).suffix.lower() not in _SUFFIXES:
+            raise UserError(f"Invalid file: its name must end in one of {', '.join(_SUFFIXES)}.")
+        if kind != "text":
+            source = await asyncio.to_thread(decode_document, io.BytesIO(content), name, kind)
+            document = await self.service.document(source, kind, options)
+            return document.text, document.warnings
+        lines = list(decode_lines(io.BytesIO(content), name, known_plain=False))
+        answer = _answer(await self.service.lines(lines, options))
+        return answer["translatedText"] + "\n" * bool(lines), answer["warnings"]
 
     async def _pages(self, pages: list[str], options: Options) -> list[dict[str, Any]]:
         documents = [await self.service.document(page, "html", options) for page in pages]

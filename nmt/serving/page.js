@@ -207,7 +207,7 @@ copy.addEventListener("click", () => {
 // Files
 
 let given, download;
-const uploading = new Task(translateFile, showFile, note => showProgress([`${given.name}: ${note}`]));
+const uploading = new Task(translateFile, showFile, note => showProgress([note.startsWith(given.name) ? note : `${given.name}: ${note}`]));
 
 async function translateFile({fileLimit}, signal) {
   if (given.size > fileLimit) {

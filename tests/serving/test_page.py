@@ -108,11 +108,10 @@ def test_an_alternative_is_copied_and_picked_by_keyboard_and_outlasts_typing(wid
 @WIDTHS
 def test_subtitles_are_translated_and_downloaded_by_keyboard_with_warnings_by_cue(width, url, page, tmp_path):
     (tmp_path / "फ़िल्म.srt").write_text(SUBTITLES)
+    page.on("filechooser", lambda chooser: chooser.set_files(tmp_path / "फ़िल्म.srt"))
     translated(page, url, width=width)
-    with page.expect_file_chooser() as chooser:
-        press(page, "Shift+Tab", "Enter")
-    chooser.value.set_files(tmp_path / "फ़िल्म.srt")
-    expect(page.locator("#problems")).to_contain_text("cue 2: the place of 42 is a guess")
+    press(page, "Shift+Tab", "Enter")
+    expect(page.locator("#problems")).to_contain_text("cue 2 at 00:00:08,000: the place of 42 is a guess")
     with page.expect_download() as download:
         press(page, "Tab", "Enter")
     first, second = pysubs2.SSAFile.from_string(download.value.path().read_text())
@@ -124,7 +123,10 @@ def test_subtitles_are_translated_and_downloaded_by_keyboard_with_warnings_by_cu
 
 def test_a_refused_file_is_explained(url, page):
     translated(page, url)
-    for name, content, words in (("a.json", b"{}", "a.json: "), ("a.srt", b" " * 1_000_001, "at most 1,000,000 bytes")):
+    for name, content, words in (
+        ("a.json", b"{}", "a.json is JSON"),
+        ("a.srt", b" " * 1_000_001, "at most 1,000,000 bytes"),
+    ):
         page.set_input_files("#file", {"name": name, "mimeType": "text/plain", "buffer": content})
         expect(page.locator("#progress")).to_contain_text(words)
         assert "keep trying" not in page.inner_text("#progress") and page.locator("#progress a").count() == 0

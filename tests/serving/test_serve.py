@@ -54,7 +54,7 @@ def test_lists_lines_alternatives_and_warnings(url):
     answer = post(url, q=[f"{BOY}\r\n\nThe boy reads 42 books.", ""], source="auto", alternatives=2).json()
     (first, blank, _), empty = answer["translatedText"][0].split("\n"), answer["translatedText"][1]
     assert (first, blank, empty) == (HINDI, "", "") and [len(own) for own in answer["alternatives"]] == [2, 0]
-    assert "line 3: the place of 42 is a guess" in answer["warnings"][0]
+    assert answer["warnings"][0][0].startswith("line 3: the place of 42 is a guess")
     assert [one["language"] for one in answer["detectedLanguage"]] == ["en", "en"]
     form = {"q": (None, BOY), "source": (None, "en"), "target": (None, "hi")}
     assert requests.post(f"{url}/translate", files=form).json() == {"translatedText": HINDI, "warnings": []}
@@ -177,7 +177,9 @@ def test_a_file_is_translated_and_then_downloaded(name, form, url):
         download.headers["Content-Disposition"].startswith("attachment")
         and ".." not in download.headers["Content-Disposition"]
     )
-    assert "must end in" in upload("a.docx", "x").json()["error"] and "UTF-8" in upload(name, b"\xff").json()["error"]
+    assert "must end in" in upload("a.abc", "x").json()["error"] and "pandoc" in upload("a.md", "x").json()["error"]
+    assert "nmt translate --format text" in upload("a.txt", '{"a": "b"}').json()["error"]
+    assert "UTF-8" in upload(name, b"\xff").json()["error"]
     assert requests.get(f"{url}/download_file/other").status_code == 404
 
 
