@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from nmt.cli.options import add_languages, path
+from nmt.cli.options import add_languages, add_overwrite, path
 from nmt.cli.output import as_json
 from nmt.config import LABSE
-from nmt.runs.outputs import is_stream, output_to, require_other_file, require_replaceable
+from nmt.runs.outputs import OutputFile, is_stream, require_other_file
 from nmt.runtime.errors import UserError
 from nmt.runtime.files import File
 from nmt.runtime.lines import read_document, read_lines
@@ -28,6 +28,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("target", type=path, metavar="TARGET", help="its translation; it may be the same folder")
     add_languages(parser, required=True)
     parser.add_argument("-o", "--output", type=path, required=True, metavar="FILE", help="the corpus, as FILE.jsonl")
+    add_overwrite(parser)
     parser.add_argument("--lines", action="store_true", help="plain text has a sentence on each line already")
     parser.add_argument("--model", default=LABSE, metavar="NAME", help=f"or a folder (default: {LABSE})")
 
@@ -47,7 +48,8 @@ def run(options: Namespace) -> None:
     from nmt.corpus.embeddings import Embedder
 
     languages = options.source_lang, options.target_lang
-    require_replaceable(options.output)
+    corpus = OutputFile(options.output, "align", [options.source, options.target], options.overwrite)
+    corpus.check()
     if options.output.suffix != ".jsonl" and not is_stream(options.output):
         raise UserError(
             f"the corpus is in JSON lines, which training knows by their name. End {options.output} in .jsonl."
@@ -58,7 +60,7 @@ def run(options: Namespace) -> None:
     ]
     embed, pairs = Embedder(options.model), 0
     embed.warn_of_unknown(languages)
-    with output_to(options.output) as output:
+    with corpus.open() as output:
         for number, (source, target) in enumerate(documents, 1):
             links = align(source.sentences, target.sentences, embed)
             if max(_shares([one for one in links if one.similarity >= _SURE], source, target)) < _LEAST_SHARE:
@@ -71,6 +73,8 @@ def run(options: Namespace) -> None:
                 f"{number} of {len(documents)}: {len(links):,} pairs, from {left:.0%} of {source.path} "
                 f"and {right:.0%} of {target.path}"
             )
+        if not pairs:
+            raise UserError(f"no pairs were found, so {options.output} was not written. Check the two documents.")
     log.info(f"Wrote {pairs:,} pairs to {options.output}")
 
 

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from nmt.cli.inputs import open_translator, require_sources, test_sets_from
-from nmt.cli.options import add_languages, add_scoring, add_search, add_tag, languages_from, path
-from nmt.cli.output import add_images, as_json, require_page, write_page
+from nmt.cli.options import add_languages, add_overwrite, add_scoring, add_search, add_tag, languages_from, path
+from nmt.cli.output import add_images, as_json, page_file, write_page
 from nmt.runs.outputs import require_other_file
 from nmt.runtime.errors import UserError
 from nmt.runtime.hub import is_model
@@ -46,6 +46,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--report", type=path, metavar="FILE", help="also write an HTML page on where they differ")
     description = "the training text in the target language, for the report (default: the first run's own)"
     parser.add_argument("--train", type=path, metavar="FILE", help=description)
+    add_overwrite(parser)
     add_images(parser)
     add_search(parser)
     add_languages(parser)
@@ -59,6 +60,7 @@ def run(options: Namespace) -> None:
 
     systems = [options.first, options.second, *options.more]
     _check_options(options, systems)
+    report = page_file(options.report, "compare", options.overwrite) if options.report else None
     rereadable(*filter(None, [*systems, options.source, *(options.reference or ()), options.train]))
     info = first_description(systems)
     languages = languages_of(languages_from(options), info)
@@ -71,8 +73,8 @@ def run(options: Namespace) -> None:
     else:
         groups = group_by_seed(systems)
         _print_table(scored, groups, group_names([[*map(str, seeds)] for seeds in groups]), options)
-    if options.report:
-        write_page(_report(scored, groups, options.train, languages), options.report, options.images)
+    if report:
+        write_page(_report(scored, groups, options.train, languages), report, options.images)
 
 
 def _check_options(options: Namespace, systems: list[Path]) -> None:
@@ -84,7 +86,6 @@ def _check_options(options: Namespace, systems: list[Path]) -> None:
         return
     import nmt.reporting.comparison  # noqa: F401, so that a missing library shows before any model translates
 
-    require_page(options.report)
     if options.train and not is_file_or_pipe(options.train):
         raise UserError(f"there is no file {options.train}. Give --train the training text, a sentence a line.")
     for file in filter(None, [*systems, options.source, *(options.reference or ())]):

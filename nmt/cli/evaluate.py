@@ -8,6 +8,7 @@ from nmt.cli.inputs import open_translator, require_sources, test_sets_from
 from nmt.cli.options import (
     MODEL_HELP,
     add_languages,
+    add_overwrite,
     add_scoring,
     add_search,
     add_seed,
@@ -17,7 +18,7 @@ from nmt.cli.options import (
     path,
 )
 from nmt.cli.output import as_json, print_scores
-from nmt.runs.outputs import output_to, require_other_file, require_replaceable
+from nmt.runs.outputs import OutputFile, require_other_file
 from nmt.runtime.errors import UserError
 from nmt.runtime.logging import log
 from nmt.runtime.pipes import is_file_or_pipe, rereadable
@@ -31,6 +32,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_seed(parser)
     add_scoring(parser)
     parser.add_argument("-o", "--output", type=path, metavar="FILE", help="keep the model's translations")
+    add_overwrite(parser)
     add_search(parser)
     add_languages(parser)
     add_tag(parser)
@@ -47,7 +49,7 @@ def run(options: Namespace) -> None:
     if len(options.corpus or ()) > 1:
         raise UserError("evaluate takes one --corpus, which may be a list. For a table of several, use nmt compare.")
     rereadable(*filter(None, [system, options.source, *(options.reference or ())]))
-    _check_output(options)
+    output = _checked_output(options) if options.output else None
     info = first_description(options.models)
     languages = languages_of(languages_from(options), info)
     (test_set,) = test_sets_from(options, languages)
@@ -60,7 +62,7 @@ def run(options: Namespace) -> None:
         log.info(f"Scoring a sample of {test_set.size:,} of {lines:,} lines")
     scoring = test_set.scoring(options.tokenize, info.decode.bleu_tokenize if info else None, languages[1])
 
-    with output_to(options.output) if options.output else nullcontext() as kept:
+    with output.open() if output else nullcontext() as kept:
         pairs = test_set.pairs()
         if not is_file:
             translator = open_translator(options, *options.models, languages=languages_from(options))
@@ -72,12 +74,10 @@ def run(options: Namespace) -> None:
         print_scores(scores)
 
 
-def _check_output(options: Namespace) -> None:
-    if not options.output:
-        return
-    require_replaceable(options.output)
-    if options.corpus and options.output.is_file():  # a corpus can be many files, under names that are not given
-        raise UserError(f"{options.output} exists, and might be a part of the corpus. Name a new file.")
+def _checked_output(options: Namespace) -> OutputFile:
     for file in filter(None, [options.source, *(options.reference or ())]):
         if file.is_file():
             require_other_file(options.output, file)
+    output = OutputFile(options.output, "evaluate", options.corpus or [options.source or ""], options.overwrite)
+    output.check()
+    return output

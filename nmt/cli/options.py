@@ -46,6 +46,11 @@ def config_from(options: Namespace) -> Config:
     return load_config(options.config, options.settings)
 
 
+def add_overwrite(parser: ArgumentParser) -> None:
+    """Declare --overwrite."""
+    parser.add_argument("--overwrite", action="store_true", help="replace an output file that this did not write")
+
+
 def add_models(parser: ArgumentParser) -> None:
     """Declare one model or more."""
     parser.add_argument("models", type=path, nargs="+", metavar="MODEL", help=f"{MODEL_HELP}; several are an ensemble")

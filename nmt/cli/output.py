@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from nmt.cli.options import path
-from nmt.runs.outputs import is_stream, output_to, require_replaceable
+from nmt.runs.outputs import OutputFile, is_stream
 from nmt.runtime.errors import UserError
 from nmt.runtime.logging import log
 
@@ -33,24 +33,22 @@ def add_images(parser: ArgumentParser) -> None:
     parser.add_argument("--images", type=path, metavar="DIR", help="also save each figure here, as PNG and SVG")
 
 
-def require_page(file: Path) -> None:
-    """Refuse a name that a report cannot be written to."""
-    require_replaceable(file)
-    if is_stream(file) or file.suffix.lower() in (".html", ".htm"):
-        return
-    if file.exists():
-        raise UserError(f"{file} exists and is not a report. Give a name that ends in .html.")
-    if file.suffix:
+def page_file(file: Path, command: str, overwrite: bool) -> OutputFile:
+    """Where a report goes, unless it cannot be written there."""
+    output = OutputFile(file, command, overwrite=overwrite)
+    output.check()
+    if file.suffix.lower() not in ("", ".html", ".htm") and not is_stream(file):
         raise UserError(f"{file} would hold HTML. End its name in .html; for a PDF, print that from a browser.")
+    return output
 
 
-def write_page(page: "Page", file: Path, images: Path | None) -> None:
+def write_page(page: "Page", file: OutputFile, images: Path | None) -> None:
     """Write a report and then, if a folder is given, its figures."""
     from nmt.reporting.images import save_images
 
-    with output_to(file) as output:
+    with file.open() as output:
         output.write(page.html)
-    log.info(f"Wrote {file}")
+    log.info(f"Wrote {file.path}")
     if images:
         save_images(page.plots, images)
         log.info(f"Saved its figures in {images}")

@@ -2,8 +2,8 @@
 
 from argparse import ArgumentParser, Namespace
 
-from nmt.cli.options import path
-from nmt.cli.output import add_images, require_page, write_page
+from nmt.cli.options import add_overwrite, path
+from nmt.cli.output import add_images, page_file, write_page
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -11,14 +11,15 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("runs", type=path, nargs="+", metavar="RUN", help="a run's folder, finished or not")
     parser.add_argument("-o", "--output", type=path, required=True, metavar="FILE", help="the HTML file")
     parser.add_argument("--sentence", metavar="TEXT", help="translate this, and draw the attention for it")
+    add_overwrite(parser)
     add_images(parser)
 
 
 def run(options: Namespace) -> None:
     """Run the command."""
-    require_page(options.output)
+    file = page_file(options.output, "report", options.overwrite)
 
     from nmt.reporting.training import training_report
     from nmt.runs.analysis import read_systems
 
-    write_page(training_report(read_systems(options.runs), options.sentence), options.output, options.images)
+    write_page(training_report(read_systems(options.runs), options.sentence), file, options.images)

@@ -13,6 +13,7 @@ from nmt.cli.options import (
     add_glossary,
     add_languages,
     add_models,
+    add_overwrite,
     add_search,
     add_seed,
     add_tag,
@@ -21,7 +22,7 @@ from nmt.cli.options import (
     path,
 )
 from nmt.config import parse_duration
-from nmt.runs.outputs import is_stream, output_to, require_other_file, require_replaceable
+from nmt.runs.outputs import OutputFile, is_stream, require_other_file, require_replaceable
 from nmt.runtime.errors import UserError
 from nmt.runtime.files import File
 from nmt.runtime.launcher import how_to_use_all, process_count
@@ -41,6 +42,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_models(parser)
     parser.add_argument("-i", "--input", type=path, metavar="FILE", help="default: standard input")
     parser.add_argument("-o", "--output", type=path, metavar="FILE", help="default: standard output")
+    add_overwrite(parser)
     parser.add_argument("--jsonl", action="store_true", help="a JSON object a line, with its score and warnings")
     parser.add_argument("--n-best", type=between(1, 64), metavar="N", help="the same, with the N best translations")
     parser.add_argument("--pairs", action="store_true", help="a corpus in JSON lines, without the flagged lines")
@@ -77,11 +79,12 @@ def run(options: Namespace) -> None:
     translator = translator.using(options.glossary_table, scores=options.jsonl or bool(options.n_best))
     flags = Flags(limited=bool(source) or not sys.stdin.isatty())
     lines = LineTranslator(translator, options, flags)
-    if file_to_file and source and target:
+    file = target and OutputFile(target, "translate", [source or "/dev/stdin"], options.overwrite)
+    if file_to_file and source and file:
         _mention_other_gpus()
-        lines.run_job(source, target, deadline)
+        lines.run_job(source, file, deadline)
     else:
-        with output_to(target) as output:
+        with file.open() if file else nullcontext(sys.stdout) as output:
             if kind == "text":
                 lines.stream(source, output)
             else:

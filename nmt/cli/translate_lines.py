@@ -15,7 +15,7 @@ from nmt.checkpoints.retention import despite_pruning, find_model
 from nmt.cli.output import as_json
 from nmt.corpus.corpus import digest_files
 from nmt.corpus.provenance import synthetic_pair
-from nmt.runs.outputs import output_to
+from nmt.runs.outputs import OutputFile
 from nmt.runtime.files import COMPRESSED, File
 from nmt.runtime.hub import model_folder, public_name
 from nmt.runtime.launcher import is_main_process, process_count
@@ -72,17 +72,18 @@ class LineTranslator:
             output.write(self._translate(group, first=self.flags.seen + 1))
             output.flush()
 
-    def run_job(self, source: Path, target: Path, deadline: float = math.inf) -> None:
+    def run_job(self, source: Path, target: OutputFile, deadline: float = math.inf) -> None:
         """Translate whichever parts of the file an earlier start has not."""
         sizes = [len(group) for group in self._groups(self._read(source))]
         is_long = self.options.pairs or self.options.max_time
         if len(sizes) <= 1 and not is_long and process_count() == 1:
-            with output_to(target) as output:
+            with target.open() as output:
                 return self.stream(source, output)
-        job = Job(target.resolve(), self._description(source, sizes))
+        job = Job(target, self._description(source, sizes))
         if job.is_finished():
-            log.info(f"{target} is finished, and is left as it is")
+            log.info(f"{target.path} is finished, and is left as it is")
             return
+        target.check()
         with job.working():
             with suppress(_OutOfTime):
                 self._translate_parts(job, source, sizes, deadline)
@@ -95,8 +96,8 @@ class LineTranslator:
                 return
             job.join(len(sizes), receipt=bool(is_long))
         if self.options.pairs:
-            with target.open("rb") as file:
-                log.info(f"Wrote {sum(1 for _ in file):,} pairs from {sum(sizes):,} lines to {target}")
+            with target.path.open("rb") as file:
+                log.info(f"Wrote {sum(1 for _ in file):,} pairs from {sum(sizes):,} lines to {target.path}")
 
     def _translate_parts(self, job: Job, source: Path, sizes: list[int], deadline: float) -> None:
         def check() -> None:

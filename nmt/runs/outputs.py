@@ -1,10 +1,12 @@
-"""Where results go. An output never replaces a part of a model or a run, or anything but a plain file."""
+"""Where results go. An output replaces only what the same command wrote, and never a part of a model or a run."""
 
+import hashlib
 import os
 import re
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TextIO
 
@@ -15,9 +17,54 @@ from nmt.runtime.storage import new_file, writing
 _MOST_LINKS = 40
 
 
+@dataclass(frozen=True)
+class OutputFile:
+    """The file of a command's `-o`. A record in the cache says what wrote it, and so whether it may be replaced."""
+
+    path: Path
+    command: str
+    inputs: Sequence[str | Path] = ()  # from other inputs, the same command would write something else
+    overwrite: bool = False  # the user says that any plain file may be replaced
+
+    def check(self) -> None:
+        """Refuse to replace what may be the user's: another command's output, or one that has been edited."""
+        require_replaceable(self.path)
+        if self.overwrite or is_stream(self.path) or not self.path.is_file() or not self.path.stat().st_size:
+            return
+        with suppress(OSError):
+            if self._record().read_text(encoding="ascii") == self._signature():
+                return
+        origin = " from this input" if self.inputs else ""
+        raise UserError(
+            f"{self.path} exists, and is not what nmt {self.command} last wrote there{origin}. "
+            "Choose another output, or give --overwrite to replace it."
+        )
+
+    @contextmanager
+    def open(self) -> Iterator[TextIO]:
+        """The file appears only when it is complete."""
+        self.check()
+        with output_to(self.path) as file:
+            yield file
+        if not is_stream(self.path):
+            with suppress(OSError), new_file(self._record()) as record:  # without a record, the next run is refused
+                record.write(self._signature())
+
+    def _record(self) -> Path:
+        from nmt.config import DataSettings
+        from nmt.corpus.corpus import cache_folder
+
+        return cache_folder(DataSettings()) / "outputs" / hashlib.sha256(bytes(self.path.resolve())).hexdigest()[:32]
+
+    def _signature(self) -> str:
+        origin = ascii([self.command, *map(os.path.abspath, self.inputs)])
+        with self.path.open("rb") as file:
+            return hashlib.file_digest(file, lambda: hashlib.sha256(origin.encode())).hexdigest()
+
+
 @contextmanager
 def output_to(path: Path | None) -> Iterator[TextIO]:
-    """Standard output, or the file of `-o`, which appears only when it is complete. A stream is added to."""
+    """Standard output, or a file, which appears only when it is complete. A stream is added to."""
     if path is None:
         yield sys.stdout
     elif is_stream(path):

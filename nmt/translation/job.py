@@ -12,6 +12,7 @@ from typing import TextIO
 from filelock import FileLock, Timeout
 
 from nmt.corpus.corpus import digest_files
+from nmt.runs.outputs import OutputFile
 from nmt.runtime.errors import UserError
 from nmt.runtime.launcher import process_count, process_rank
 from nmt.runtime.logging import log
@@ -23,9 +24,10 @@ _LONGEST_WAIT = timedelta(days=7)  # for the slowest process; a dead one ends th
 class Job:
     """The parts of one output file, in a folder beside it. Under a launcher, the processes take the parts in turn."""
 
-    def __init__(self, output: Path, description: object) -> None:
+    def __init__(self, file: OutputFile, description: object) -> None:
         """`description` covers all that shapes the output, so that two different jobs never share a part."""
-        self.output = output
+        self._file = file
+        self.output = output = file.path.resolve()
         self.rank = process_rank()
         self._name = hashlib.sha256(repr(description).encode()).hexdigest()[:12]
         self.folder = output.with_name(f"{output.name}.unfinished-{self._name}")
@@ -68,7 +70,7 @@ class Job:
     def join(self, parts: int, receipt: bool) -> None:
         """Write the output, and remove the parts. With a `receipt`, the same job will know that it is finished."""
         with writing(self.output):
-            with new_file(self.output) as output:
+            with self._file.open() as output:
                 self._copy_parts(parts, output)
             if receipt:
                 with new_file(self._receipt) as file:

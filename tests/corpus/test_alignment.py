@@ -93,6 +93,22 @@ def test_folders_of_mixed_formats_become_a_corpus_and_strangers_give_no_pairs(em
     assert (last["similarity"], last["sentences"], last["files"][0]) == (1, [[10], [10]], f"{tmp_path}/b.en")
 
 
+def test_a_corpus_is_not_replaced_by_that_of_other_documents_or_by_no_pairs(embedded, nmt, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name, lines in {
+        "a.en": side(0, PAIRS[:10]),
+        "a.hi": side(1, PAIRS[:10]),
+        "b.hi": side(1, PAIRS[20:30]),
+    }.items():
+        (tmp_path / name).write_text("\n".join(lines))
+    options = *LANGUAGES, "-o", "pairs.jsonl"
+    nmt("align", "a.en", "a.hi", *options)
+    nmt("align", "a.en", "a.hi", *options, "--lines")
+    assert "give --overwrite" in nmt("align", "a.en", "b.hi", *options, expect=2).err
+    assert "no pairs were found" in nmt("align", "a.en", "b.hi", *options, "--overwrite", expect=2).err
+    assert read(tmp_path / "pairs.jsonl") == PAIRS[:10]
+
+
 def test_lines_without_full_stops_are_joined_only_if_they_were_wrapped():
     assert paragraphs_in("A heading\n\nThe first sentence is here.\nThe second one is here too.", "en")[1:] == [
         "The first sentence is here.",

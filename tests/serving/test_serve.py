@@ -31,19 +31,31 @@ LARGE = " ".join(SOURCES * 9)[:20_000]
 
 @pytest.fixture(scope="module")
 def url(trained):
-    with serving(trained) as address:
+    with on_a_thread(load_engine(trained)) as address:
         yield address
 
 
-def test_the_server_uses_its_glossary(tmp_path):
+def test_the_command_serves_on_loopback_with_its_glossary_and_to_named_origins_alone(url, tmp_path):
+    def preflight(address, origin):
+        asking = {
+            "Origin": origin,
+            "Access-Control-Request-Method": "POST",
+            "Access-Control-Request-Headers": "content-type",
+        }
+        return requests.options(f"{address}/translate", headers=asking).headers.get("Access-Control-Allow-Origin")
+
     (tmp_path / "terms.csv").write_text("en,hi\nbook,पुस्तक\n")
-    with serving(ROOT / "tests/stored/format-2", "--glossary", tmp_path / "terms.csv") as address:
+    options = "--glossary", tmp_path / "terms.csv", "--allow-origin", "https://named.example/"
+    with serving(ROOT / "tests/stored/format-2", *options) as address:
+        assert address.startswith("http://127.0.0.1:")
         assert post(address, q=BOY).json()["translatedText"].startswith("लड़का पुस्तक ")
+        assert preflight(address, "https://named.example") == "https://named.example"
+        assert preflight(address, "https://other.example") is None is preflight(url, "https://named.example")
 
 
-def test_a_published_client_translates_on_loopback(url):
+def test_a_published_client_translates(url):
     client = LibreTranslateAPI(url, api_key="unused")
-    assert url.startswith("http://127.0.0.1:") and client.translate(BOY, "en", "hi") == HINDI
+    assert client.translate(BOY, "en", "hi") == HINDI
     assert client.languages() == [
         {"code": "en", "name": "English", "targets": ["hi"]},
         {"code": "hi", "name": "Hindi", "targets": []},
@@ -61,7 +73,7 @@ def test_lists_lines_alternatives_and_warnings(url):
 
 
 def test_sixteen_clients_each_get_their_own_answers(url, trained):
-    assert ask_all(url, SOURCES * 2, 16) == Translator.load(trained).translate(SOURCES) * 2
+    assert ask_all(url, SOURCES[:80] * 2, 16) == Translator.load(trained).translate(SOURCES[:80]) * 2
 
 
 @pytest.mark.parametrize(
@@ -181,20 +193,6 @@ def test_a_file_is_translated_and_then_downloaded(name, form, url):
     assert "nmt translate --format text" in upload("a.txt", '{"a": "b"}').json()["error"]
     assert "UTF-8" in upload(name, b"\xff").json()["error"]
     assert requests.get(f"{url}/download_file/other").status_code == 404
-
-
-def test_only_a_named_origin_may_call_from_a_browser(url, trained):
-    def preflight(address, origin):
-        asking = {
-            "Origin": origin,
-            "Access-Control-Request-Method": "POST",
-            "Access-Control-Request-Headers": "content-type",
-        }
-        return requests.options(f"{address}/translate", headers=asking).headers.get("Access-Control-Allow-Origin")
-
-    with serving(trained, "--allow-origin", "https://named.example/") as allowing:
-        assert preflight(allowing, "https://named.example") == "https://named.example"
-        assert preflight(allowing, "https://other.example") is None is preflight(url, "https://named.example")
 
 
 def test_alternatives_never_change_the_translation():

@@ -60,7 +60,8 @@ def test_a_job_stops_in_time_and_then_does_only_what_is_left(job, nmt, tmp_path,
     assert len(groups) == 15 and len((tmp_path / "out").read_text().splitlines()) == 400
     assert "is finished" in nmt(*job("out", "--max-time", "1h")).err and len(groups) == 15
     (tmp_path / "out").write_text("changed")
-    nmt(*job("out", "--max-time", "1h"))
+    assert "--overwrite" in nmt(*job("out", "--max-time", "1h"), expect=2).err and len(groups) == 15
+    nmt(*job("out", "--max-time", "1h", "--overwrite"))
     assert len(groups) == 55
 
 

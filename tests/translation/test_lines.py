@@ -98,13 +98,13 @@ def test_after_a_hundred_flagged_lines_the_rest_are_counted(translate):
 def test_an_output_appears_only_when_complete_and_is_never_the_input(translate, tmp_path, monkeypatch):
     monkeypatch.setattr(Engine, "lines_at_once", 500)
     (tmp_path / "out").write_text("earlier")
-    outcome = translate(b"The boy.\n" * 1500 + b"\xff\n", "-o", tmp_path / "out", expect=2)
+    outcome = translate(b"The boy.\n" * 1500 + b"\xff\n", "-o", tmp_path / "out", "--overwrite", expect=2)
     assert "line 1501" in outcome.err and (tmp_path / "out").read_text() == "earlier"
     assert sorted(os.listdir(tmp_path)) == ["in", "out"]
     (tmp_path / "link").symlink_to(tmp_path / "in")
     translate("The boy.\n", "-o", tmp_path / "link", expect=2)
     assert (tmp_path / "in").read_text() == "The boy.\n"
-    translate("The boy.\n", "-o", tmp_path / "out")
+    translate("The boy.\n", "-o", tmp_path / "out", "--overwrite")
     assert (tmp_path / "out").read_text() == translate("The boy.\n").out
 
 
