@@ -14,6 +14,7 @@ from runs import ROOT
 from nmt.checkpoints.info import read_info
 from nmt.decoding.hypothesis import Hypothesis
 from nmt.text.tokenizer import Tokenizers
+from nmt.translation.documents.formats import parse_document
 from nmt.translation.engine import Engine
 from nmt.translation.warnings import compare_numbers
 
@@ -109,6 +110,19 @@ def test_whatever_the_model_writes_the_value_never_changes_unflagged(data, sourc
 def test_a_number_is_written_as_the_target_language_writes_it(languages, line, expected, placeholders):
     found = translate(line, languages, placeholders)
     assert (found.text, found.warnings) == (expected, [])
+
+
+@pytest.mark.parametrize(
+    ("kind", "form"),
+    [
+        ("html", '<table><tr><td>{}</td><td>10:30</td></tr></table><input type="number" value="1.5">'),
+        ("srt", "1\n00:00:01,000 --> 00:00:02,000\n{}!\n"),
+        ("po", 'msgid "1,500"\nmsgstr "{}"\n'),
+    ],
+)
+def test_a_number_that_stands_alone_in_a_document_keeps_its_value(kind, form):
+    document = parse_document(form.format("" if kind == "po" else "1,500"), kind, ("en", "de"))
+    assert form.format("1.500") in document.translated([*map(translate, document.texts)]).text
 
 
 def test_india_groups_digits_in_its_own_way():

@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import Literal
 
+import regex
+
 from nmt.text.marks import DOCUMENT_MARKS, MARK, in_order, mark_number, pair_tags, well_nested
 from nmt.translation.documents.document import Translations
 from nmt.translation.documents.wrapping import deal
@@ -51,7 +53,7 @@ class Inline:
     @property
     def texts(self) -> list[str]:
         """What there is to translate."""
-        return [text for lines in self.lines() if has_words(text := joined(lines))]
+        return [text for lines in self.lines() if needs_translating(text := joined(lines))]
 
     def is_changed_by(self, translations: Translations) -> bool:
         """Whether it must be written anew."""
@@ -61,7 +63,7 @@ class Inline:
         """The translation with every mark in it, broken into as many lines, and nested as the source is."""
         wraps, parts = iter(self._wraps), []
         for lines, stop in zip(self.lines(), [*self._stops, ""], strict=True):
-            if has_words(text := joined(lines)) and translations[text] != text:
+            if needs_translating(text := joined(lines)) and translations[text] != text:
                 shares = deal(translations[text], [joined([line]) for line in lines])
                 lines = [_with_edges_of(line, share) for line, share in zip(lines, shares, strict=True)]
             parts.append(lines[0])
@@ -88,8 +90,13 @@ class Inline:
 
 
 def has_words(text: str) -> bool:
-    """Whether there is anything to translate."""
+    """Whether it has any letter."""
     return any(map(str.isalpha, text))
+
+
+def needs_translating(text: str) -> bool:
+    """Whether it has words, or a number that another language may write in another way, as a table's cell does."""
+    return has_words(text) or bool(regex.search(r"\d[.,]\d|\d\s\d{3}", text))
 
 
 def joined(lines: list[str]) -> str:

@@ -12,7 +12,7 @@ import turbohtml
 from nmt.text.marks import MARK
 from nmt.translation.documents.cues import Cue, read_cues
 from nmt.translation.documents.document import Document, TranslatedDocument, Translations, Unit
-from nmt.translation.documents.inline import Inline, has_words, joined
+from nmt.translation.documents.inline import Inline, joined, needs_translating
 from nmt.translation.documents.wrapping import deal, with_marks_of
 
 _TAG = r"</?[\w.:#-][^<>\n]*>|\{(?:\\|[A-Za-z]:)[^{}\n]*\}"  # <i>, <v Name>, a time stamp, {\an8} or {y:i}
@@ -94,7 +94,7 @@ def parse_subtitles(text: str, kind: str, language: str) -> Document:
             written[line] = again.inline.render(with_marks_of(again.sources[0], shown), escape)
         return TranslatedDocument("\n".join([*head, *_cue_lines(cues, by_cue, written)]), [])
 
-    units = [Unit(one.text, one.lines[0].cue.place) for one in passages if has_words(one.text)]
+    units = [Unit(one.text, one.lines[0].cue.place) for one in passages if needs_translating(one.text)]
     return Document(units, write, warnings)
 
 
