@@ -1,8 +1,6 @@
 # A small model on a synthetic English-Hindi corpus that needs no download. Its score shows that training works, and
 # says nothing about translation quality. With data.train set, it is a quick first try on your own files.
 data:
-  source_lang: en
-  target_lang: hi
   train: "demo:"
   dev: "demo:"
   test: "demo:"

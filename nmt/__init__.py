@@ -7,7 +7,7 @@ from nmt.runtime.errors import UserError
 
 if TYPE_CHECKING:
     from nmt.convert.publishing import average, export
-    from nmt.runs.recipes import load_config
+    from nmt.runs.resolve import load_config
     from nmt.training.run import train
     from nmt.translation.evaluating import Evaluation, evaluate
     from nmt.translation.translator import Translation, Translator
@@ -26,7 +26,7 @@ __all__ = [
 ]
 
 _HOMES = {
-    "load_config": "nmt.runs.recipes",
+    "load_config": "nmt.runs.resolve",
     "train": "nmt.training.run",
     **dict.fromkeys(("Translator", "Translation"), "nmt.translation.translator"),
     **dict.fromkeys(("evaluate", "Evaluation"), "nmt.translation.evaluating"),

@@ -14,9 +14,9 @@ import torch
 import nmt.training.run
 from nmt.model.transformer import Transformer
 from nmt.text.tokenizer import Tokenizer
+from nmt.training.fast.step import FastStep
 from nmt.training.hardware import Hardware
 from nmt.training.interrupts import InterruptWatcher
-from nmt.training.step import FastStep
 from nmt.training.updater import Updater
 from nmt.translation.engine import Engine
 
@@ -72,7 +72,7 @@ def crash(rank, update):
 
 def no_exchange_of_our_own():
     """Only DDP can then bring the ranks' gradients together."""
-    del FastStep.all_reduce_gradients
+    del FastStep._all_reduce_gradients
 
 
 def late(rank):
@@ -118,7 +118,7 @@ def steady_clock(stop, seconds=1):
         now[0] += 5 if step == 1 else seconds
 
     _before_updates(tick)
-    nmt.training.metrics.time = nmt.training.trainer.time = SimpleNamespace(monotonic=lambda: now[0])
+    nmt.training.logs.metrics.time = nmt.training.trainer.time = SimpleNamespace(monotonic=lambda: now[0])
     signal_at(0, stop, signal.SIGTERM)
 
 
@@ -202,3 +202,14 @@ def die_in_job(operations, folder):
                 os.kill(os.getpid(), signal.SIGKILL)
 
     sys.addaudithook(watch)
+
+
+def signal_the_command_at(update, number):
+    """To the process that has started the ranks. Rank 0 waits until it has been passed on."""
+
+    def send(updater, step):
+        if (updater.distributed.rank, step) == (0, update):
+            os.kill(os.getppid(), number)
+            time.sleep(0.5)
+
+    _before_updates(send)

@@ -9,10 +9,11 @@ import time
 from pathlib import Path
 
 import pytest
-from ranks import Ranks, free_port
+from ranks import Ranks
 
 from nmt.checkpoints.retention import checkpoint_folders
 from nmt.runs.logs import read_metrics
+from nmt.runtime.spawning import free_port
 
 ROOT = Path(__file__).parents[1]
 STORED_RUN = ROOT / "tests/stored/format-1"
@@ -35,7 +36,7 @@ def write_parallel(prefix, pairs, languages=("en", "hi")):
 def train_on(count, arguments, folder, prelude=None, expect=0):
     """Train on real processes. Returns what they printed."""
     log = folder / f"log-{time.monotonic_ns()}"
-    codes = Ranks(["train", *arguments], count, log, prelude).finish(200)
+    codes = Ranks(["train", *arguments, "--processes", str(count)], count, log, prelude).finish(200)
     assert codes == [expect] * count, log.read_text()
     return log.read_text()
 

@@ -21,26 +21,26 @@ from training_contenders import CONTENDERS
 
 from nmt import load_config
 from nmt.config import Config
-from nmt.config.recipes import earlier_editions, shipped_recipes
-from nmt.data.loader import make_sampler
 from nmt.data.prepare import Prepared, prepare
+from nmt.data.samplers import make_sampler
 from nmt.model.cpu_kernels import linear
+from nmt.runs.resolve import LoadedConfig
 from nmt.runtime.devices import best_device
 from nmt.training.interrupts import command_started
 
-SIZES = {"small": "en_hi", "base": "en_hi_base"}
+SIZES = {"small": "", "base": "model.width=512 model.heads=8 model.feed_forward=2048"}
 COMMON = (
-    "model.norm=pre model.init=scaled train.clip_norm=0 train.precision=fp16 train.max_epochs=null data.dedupe=pair "
-    "optimizer.kind=adamw optimizer.weight_decay=0"
+    "model.norm=pre model.init=scaled train.clip_norm=0 train.max_epochs=null data.dedupe=pair data.max_ratio=3 "
+    "data.drop_untranslated=true data.drop_wrong_script=true log.wandb=offline"
 )
 
 
-def configure(options: argparse.Namespace, name: str, folder: Path) -> Config:
+def configure(options: argparse.Namespace, name: str, folder: Path) -> LoadedConfig:
     """A budget counts padding, so it is raised until an update holds `--tokens` real target tokens on average."""
     sampler = "packed" if torch.cuda.is_available() and name.startswith("nmt") else "bucketed"
     own = [f"data.train={options.train}", f"data.dev={options.dev}", f"run.dir={folder}", f"train.sampler={sampler}"]
-    first_edition = earlier_editions(shipped_recipes()[SIZES[options.size]])[-1]  # so that the work never changes
-    config = load_config(first_edition, [*COMMON.split(), *own, "log.wandb=offline", *options.settings])
+    shape = [*COMMON.split(), *SIZES[options.size].split()]
+    config = load_config("en_hi_classic", [*shape, *own, *options.settings])  # a baseline, so the work never changes
     store, budget = prepare(config).train, options.tokens
     for _ in range(2):
         updates = len(make_sampler(config.updated({"train.update_tokens": budget}), store).plan(0))
@@ -48,7 +48,7 @@ def configure(options: argparse.Namespace, name: str, folder: Path) -> Config:
     return config.updated({"train.update_tokens": budget})
 
 
-def measure(options: argparse.Namespace, config: Config) -> dict[str, float]:
+def measure(options: argparse.Namespace, config: LoadedConfig) -> dict[str, float]:
     device = best_device()
     if options.memory_cap:
         torch.cuda.set_per_process_memory_fraction(options.memory_cap * 2**30 / torch.cuda.mem_get_info()[1])

@@ -7,7 +7,6 @@ import torch
 from nmt import load_config
 from nmt.config import ModelSettings
 from nmt.model.transformer import Transformer
-from nmt.training.freezing import freeze
 
 NLLB = ModelSettings(width=1024, heads=16, feed_forward=4096, encoder_layers=12, decoder_layers=12, positions="fairseq")
 FLOPS, BYTES, HOST_SECONDS = 20e12, 250e9, 0.02  # a T4's rates; and `generate`'s own time for a step, which is a guess
@@ -17,7 +16,7 @@ GIB = 2**30
 def skeleton(pieces: int, frozen: str | None = None) -> Transformer:
     with torch.device("meta"):
         model = Transformer(NLLB, pieces, pieces)
-    freeze(model, frozen)
+    model.freeze(frozen)
     return model
 
 
@@ -35,7 +34,7 @@ def training_bytes(pieces: int, frozen: str | None, tokens: int) -> dict[str, fl
         "gradients and Adam's moments": 12 * learning,
         "fp16 gradients, apart and joined": 4 * learning,
         "activations and the loss": 1.5 * 2 * kept * tokens + 2 * 2 * 2**26 + table_gradient,
-        "validation's fp16 model and output table": 2 * total + 2 * pieces * NLLB.width,
+        "validation's fp16 model, and its logits": 2 * total + (2 + 4 + 4) * 2**26,
     }
 
 

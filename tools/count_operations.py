@@ -25,11 +25,8 @@ from nmt.config import Config
 from nmt.data.batch import Batch
 from nmt.data.samplers import packed_row_length
 from nmt.model.transformer import Transformer
-from nmt.training.distributed import Distributed
+from nmt.training.fast.step import FastStep
 from nmt.training.hardware import Hardware
-from nmt.training.optim.flat_parameters import FlatParameters
-from nmt.training.optim.optimizer import Optimizer
-from nmt.training.step import FastStep
 
 FLOPS, MEMORY, LINK = 20e12, 250e9, 5e9  # a second: a T4's products in fp16, its memory, and bytes between two cards
 _FREE = {"empty", "empty_like", "new_empty", "_unsafe_view"}
@@ -122,16 +119,12 @@ def count(config: Config, cards: int) -> dict[str, Cost]:
         model = Transformer(config.model, *vocabularies)
         batch = Batch.of(*torch.ones(7, config.train.update_tokens // width // cards, width, dtype=torch.long))
     hardware = Hardware(torch.device("cpu"), "T4", "fp16", modern=False, graphs=False)
-    with Distributed(hardware, wandb=False) as distributed:
-        weights = FlatParameters(model)
-        with Counting(Cost()):
-            scaler = distributed.accelerator.scaler
-            optimizer = Optimizer(weights, config.optimizer, config.train.clip_norm, scaler, torch.float16)
-        step = FastStep(model, weights, optimizer.loss_scaler, config.train, distributed)
-        costs = {"model": _counted(lambda: step.accumulate([batch], 1.0)), "optimizer": _counted(optimizer.step)}
+    with Counting(Cost()):
+        step = FastStep(model, config, hardware, torch.amp.GradScaler("cpu"))
+    costs = {"model": _counted(lambda: step.backward([batch], 1.0)), "optimizer": _counted(step.optimizer.step)}
     if cards > 1:
-        sent = weights.count * (2 if config.train.half_exchange else 4)
-        casts = 12 * weights.count if config.train.half_exchange else 0  # to fp16 and back
+        sent = step.weights.count * (2 if config.train.half_exchange else 4)
+        casts = 12 * step.weights.count if config.train.half_exchange else 0  # to fp16 and back
         costs["exchange"] = Cost(seconds=2 * (cards - 1) / cards * sent / LINK + casts / MEMORY)
     return costs
 

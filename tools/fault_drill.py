@@ -1,4 +1,7 @@
-"""Kill runs with SIGKILL at seeded random moments, and check that each ends exactly as a run that was left alone."""
+"""Kill runs with SIGKILL at seeded random moments, and check that each ends exactly as a run that was left alone.
+
+Each is `nmt train --processes N`, and the kill may hit any of its ranks, or the process that started them.
+"""
 
 import argparse
 import os
@@ -9,10 +12,12 @@ import tempfile
 import time
 from collections import Counter
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+import psutil
 from ranks import Ranks
 
 from nmt.data.prepare import fill_cache
@@ -20,7 +25,7 @@ from nmt.runs.logs import read_metrics
 from nmt.runtime.storage import remove_folder
 from nmt.training.checkpointer import TrainingState
 from nmt.training.finalize import write_model
-from nmt.training.tracking import Tracker
+from nmt.training.logs.files import Tracker
 
 SETTINGS = (
     *("tokenizer.vocab_size=500", "model.width=32", "model.feed_forward=64", "model.dropout=0.1"),
@@ -63,7 +68,7 @@ def die_in(function: Callable[..., Any], operations: int) -> None:
 def start(folder: Path, processes: int, prelude: Any = None) -> Ranks:
     folder.mkdir(exist_ok=True)
     places = f"run.dir={folder / 'run'}", f"data.cache_dir={folder / 'cache'}"
-    return Ranks(["train", "demo", *SETTINGS, *places], processes, folder / "log", prelude)
+    return Ranks(["train", "demo", *SETTINGS, *places, "--processes", str(processes)], 1, folder / "log", prelude)
 
 
 def complete(folder: Path, processes: int) -> tuple[Any, ...]:
@@ -78,18 +83,25 @@ def complete(folder: Path, processes: int) -> tuple[Any, ...]:
 
 def kill_once(folder: Path, processes: int, phase: str, seconds: float, rng: random.Random) -> bool:
     """Start the run, and kill it in this phase. Returns False if it ended first."""
+    family: list[psutil.Process] = []
     if phase == ANY_MOMENT:
-        ranks = start(folder, processes)
-        if not ranks.wait_for_one(rng.uniform(0, seconds)):
-            rng.choice(ranks.processes).kill()
+        command = start(folder, processes)
+        if not command.wait_for_one(rng.uniform(0, seconds)):
+            with suppress(psutil.NoSuchProcess):  # it may end just now
+                first = psutil.Process(command.processes[0].pid)
+                family = [first, *first.children()]
+                rng.choice(family).kill()
     else:
         function, operations = PHASES[phase]
-        ranks = start(folder, processes, partial(die_in, function, rng.randrange(operations)))
-    if not ranks.wait_for_one(_PATIENCE):
-        raise SystemExit(f"a run hung, with exit codes {ranks.finish(0)}")
-    killed = -signal.SIGKILL in [process.exitcode for process in ranks.processes]
-    codes = ranks.finish(rng.uniform(0, 0.1) if killed else _PATIENCE)  # a launcher would end the other ranks
-    if any(codes) and not killed:
+        command = start(folder, processes, partial(die_in, function, rng.randrange(operations)))
+    if not command.wait_for_one(_PATIENCE):
+        raise SystemExit(f"a run hung, with exit codes {command.finish(0)}")
+    (code,) = command.finish(_PATIENCE)
+    _, orphans = psutil.wait_procs(family[1:], _PATIENCE)
+    if orphans:
+        raise SystemExit("a rank outlived the process that started it")
+    killed = code in (-signal.SIGKILL, 128 + signal.SIGKILL)
+    if code and not killed:
         raise SystemExit(f"a run failed after a kill:\n{(folder / 'log').read_text()[-3000:]}")
     return killed
 

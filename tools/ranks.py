@@ -5,7 +5,6 @@ For the fault drill and the tests, which start hundreds of runs. Each rank gets 
 
 import multiprocessing
 import os
-import socket
 import sys
 import threading
 import time
@@ -14,14 +13,11 @@ from multiprocessing.connection import wait
 from pathlib import Path
 from typing import Any
 
-_CONTEXT = multiprocessing.get_context("forkserver")
-_CONTEXT.set_forkserver_preload(["nmt.cli.main", "nmt.runs.recipes", "nmt.training.run", "torch._dynamo"])
+from nmt.runtime import spawning
+from nmt.runtime.spawning import free_port
 
-
-def free_port() -> int:
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return int(probe.getsockname()[1])
+CONTEXT = multiprocessing.get_context("forkserver")
+CONTEXT.set_forkserver_preload(["nmt.cli.main", "nmt.runtime.spawning", "nmt.training.run", "torch._dynamo"])
 
 
 class Ranks:
@@ -35,9 +31,7 @@ class Ranks:
         self.processes: list[Any] = []
         for rank in range(count):
             place = group | {"RANK": str(rank), "LOCAL_RANK": str(rank)} if count > 1 else {}
-            self.processes.append(
-                _CONTEXT.Process(target=_run, args=(arguments, {**os.environ, **place}, log, prelude))
-            )
+            self.processes.append(CONTEXT.Process(target=_run, args=(arguments, {**os.environ, **place}, log, prelude)))
             self.processes[-1].start()
 
     def wait_for_one(self, seconds: float) -> bool:
@@ -60,6 +54,7 @@ def _run(arguments: Sequence[str], environment: dict[str, str], log: Path, prelu
     from nmt.cli.main import main
 
     tqdm.set_lock(threading.RLock())  # its place lock is a semaphore, which a kill would leak
+    spawning.START_METHOD = "fork"  # for --processes; it is quick, and the new processes keep the prelude's changes
     os.environ.clear()
     os.environ.update(environment)
     output = os.open(log, os.O_WRONLY | os.O_CREAT | os.O_APPEND)

@@ -9,23 +9,24 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from nmt.config import MAX_POSITIONS, Config
+from nmt.config import MAX_POSITIONS
 from nmt.data.batch import Batch
 from nmt.data.collate import collate
 from nmt.data.prepare import Prepared, prepare
 from nmt.data.samplers import BucketedSampler, Rows
 from nmt.model.transformer import sinusoids
+from nmt.runs.resolve import LoadedConfig
 from nmt.runtime.devices import best_device
 from nmt.runtime.process import tune_process
 from nmt.training.interrupts import InterruptWatcher
-from nmt.training.optim.lr_scheduler import make_scheduler
+from nmt.training.optim.schedule import peak_lr
 from nmt.training.run import connect
 from nmt.training.setup import open_trainer, read_inputs
 
 Tokens = tuple[int, int]  # source, target
 
 
-def product(config: Config) -> Iterator[Tokens]:
+def product(config: LoadedConfig) -> Iterator[Tokens]:
     """The loop of `nmt train`, logging included."""
     tune_process()
     watcher = InterruptWatcher(None, 0)
@@ -33,17 +34,19 @@ def product(config: Config) -> Iterator[Tokens]:
     with connect(config, wandb=False) as distributed, open_trainer(inputs, watcher, distributed) as trainer:
         while True:
             update = trainer.loader.peek()
-            trainer.advance()
+            trainer.stop_if_asked()
+            trainer.update()
+            trainer.after_update()
             yield update.source_tokens, update.target_tokens
 
 
-def product_without_onednn(config: Config) -> Iterator[Tokens]:
+def product_without_onednn(config: LoadedConfig) -> Iterator[Tokens]:
     """With the same matrix-product library as the other trainers, to show what the rest is worth."""
     with torch.backends.mkldnn.flags(enabled=False):
         yield from product(config)
 
 
-def marian(config: Config) -> Iterator[Tokens]:
+def marian(config: LoadedConfig) -> Iterator[Tokens]:
     """transformers' MarianMTModel, on length-sorted batches."""
     from transformers import MarianConfig, MarianMTModel
 
@@ -73,7 +76,7 @@ def marian(config: Config) -> Iterator[Tokens]:
     return _ordinary_loop(model, logits, updates, data, config)
 
 
-def textbook(config: Config) -> Iterator[Tokens]:
+def textbook(config: LoadedConfig) -> Iterator[Tokens]:
     """nn.Transformer, on 16 unsorted sentences a batch and four batches an update."""
     data, shape = prepare(config), config.model
     layers = shape.encoder_layers, shape.decoder_layers, shape.feed_forward
@@ -101,13 +104,16 @@ def textbook(config: Config) -> Iterator[Tokens]:
 
 
 def _ordinary_loop(
-    model: nn.Module, logits: Callable[[Batch], Tensor], updates: Iterable[list[Rows]], data: Prepared, config: Config
+    model: nn.Module,
+    logits: Callable[[Batch], Tensor],
+    updates: Iterable[list[Rows]],
+    data: Prepared,
+    config: LoadedConfig,
 ) -> Iterator[Tokens]:
     """Autocast and a loss scale on a GPU, a fused Adam, and no waiting for the device."""
     device, sides = best_device(), (data.train.source, data.train.target)
     optimizer = torch.optim.Adam(model.to(device).train().parameters(), betas=(0.9, 0.98), eps=1e-9, fused=True)
     scaler = torch.amp.GradScaler(device.type, enabled=device.type == "cuda")
-    scheduler = make_scheduler(config.schedule, config.model.width)
     for number, update in enumerate(updates, 1):
         source, target = (sum(int(side.lengths.numpy()[rows.pairs].sum()) for rows in update) for side in sides)
         for rows in update:
@@ -116,7 +122,7 @@ def _ordinary_loop(
             with torch.autocast(device.type, torch.float16, enabled=device.type == "cuda"):
                 loss = F.cross_entropy(logits(batch).flatten(0, 1), labels, reduction="sum", label_smoothing=0.1)
             scaler.scale(loss / target).backward()
-        optimizer.param_groups[0]["lr"] = scheduler.learning_rate(number)
+        optimizer.param_groups[0]["lr"] = peak_lr(config) * min(1, number / config.schedule.warmup)
         scaler.step(optimizer)
         scaler.update()
         optimizer.zero_grad()

@@ -15,7 +15,8 @@ from nmt.runtime.errors import UserError
 def average(folders: Sequence[Path]) -> SavedModel:
     """The mean of models, read one at a time, so that memory does not grow with their number.
 
-    Give the oldest first, since a run that is training prunes that one next. The last one's description is kept.
+    Give the oldest first, since a run that is training prunes that one next. The last one's description is kept,
+    and so are its buffers of whole numbers.
     """
     sums: dict[str, Tensor] = {}
     steps: list[int] = []
@@ -30,10 +31,12 @@ def average(folders: Sequence[Path]) -> SavedModel:
             total += model.weights[name]
         steps += model.info.steps
         info, tokenizers = model.info, model.tokenizers
+        counts = {name: weight for name, weight in model.weights.items() if not weight.is_floating_point()}
         del model
     assert tokenizers, "there is nothing to average"
     info = replace(info, steps=tuple(sorted(steps)), scheduled=False, merit=None)
-    return SavedModel(info, tokenizers, {name: (sums.pop(name) / len(folders)).float() for name in list(sums)})
+    means = {name: (sums.pop(name) / len(folders)).float() for name in list(sums)}
+    return SavedModel(info, tokenizers, means | counts)
 
 
 def _shapes(weights: Mapping[str, Tensor]) -> dict[str, torch.Size]:

@@ -6,11 +6,12 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
+from nmt.checkpoints.checksums import verify_checksums, write_checksums
 from nmt.checkpoints.info import INFO_FILE, ModelInfo, read_info
-from nmt.checkpoints.shards import read_shards, verify_checksums, write_checksums, write_shards
+from nmt.checkpoints.shards import read_shards, write_shards
 from nmt.config import ModelSettings
 from nmt.model.transformer import Transformer
 from nmt.runtime.errors import UserError
@@ -26,33 +27,41 @@ class SavedModel:
 
     info: ModelInfo
     tokenizers: Tokenizers
-    weights: Mapping[str, Tensor]
+    weights: Mapping[str, Tensor]  # the whole `state_dict()`: buffers too, and a shared layer under each of its names
 
     def build(self) -> Transformer:
         """A Transformer with these weights, on the CPU and ready to translate."""
         model = skeleton(self.info.model, self.tokenizers)
-        wanted = {name: tuple(weight.shape) for name, weight in model.state_dict().items()}
+        self.require_fit(model)
+        tensors = model.state_dict(keep_vars=True)
+        copies = {}  # one for each of the model's tensors, so that what is shared stays shared
+        for name, tensor in tensors.items():
+            copy = self.weights[name].to("cpu", tensor.dtype, copy=True)
+            copies[id(tensor)] = nn.Parameter(copy, tensor.requires_grad) if isinstance(tensor, nn.Parameter) else copy
+        model.load_state_dict({name: copies[id(tensor)] for name, tensor in tensors.items()}, assign=True)
+        return model.eval()
+
+    def require_fit(self, model: Transformer) -> None:
+        """Refuse, by name, any weight that the model would not use, or would lack."""
+        tensors = model.state_dict(keep_vars=True)
+        wanted = {name: tuple(tensor.shape) for name, tensor in tensors.items()}
         found = {name: tuple(weight.shape) for name, weight in self.weights.items()}
+        remedy = f"Use the code that they were trained with, or restore them and their {INFO_FILE}."
         for name in wanted | found:
             if wanted.get(name) != found.get(name):
                 raise UserError(
-                    f"the weights do not fit the model's {INFO_FILE}: {name} should be {wanted.get(name, 'absent')}, "
-                    f"and is {found.get(name, 'absent')}. Restore both, and use the code that they were trained with."
+                    f"the weights do not fit the model: {name} should be {wanted.get(name, 'absent')}, "
+                    f"and is {found.get(name, 'absent')}. {remedy}"
                 )
-        copies = {name: weight.to("cpu", torch.float32, copy=True) for name, weight in self.weights.items()}
-        model.load_state_dict(copies, assign=True)
-        return model.eval()
-
-    @property
-    def format_version(self) -> int:
-        """The earliest format in which it would be read rightly."""
-        model, tokenizers = self.info.model, self.tokenizers
-        new_layers = model.output_bias or model.positions != "paper" or model.activation == "swish"
-        return 2 if new_layers or tokenizers.have_placeholders or tokenizers.are_imported else 1
+        first_names: dict[int, str] = {}
+        for name, tensor in tensors.items():
+            first = first_names.setdefault(id(tensor), name)
+            if first != name and not self.weights[first].equal(self.weights[name]):
+                raise UserError(f"the weights {first} and {name} differ, but the model has one for both. {remedy}")
 
     def write(self, folder: Path, shard_size: int) -> None:
         """Fill a new folder. The checksums cover whatever else it already holds."""
-        write_json(folder / INFO_FILE, asdict(self.info), self.format_version)
+        write_json(folder / INFO_FILE, asdict(self.info))
         self.tokenizers.save(folder)
         write_shards(folder, "model", self.weights, shard_size)
         write_checksums(folder)
@@ -66,8 +75,8 @@ class SavedModel:
 
 
 def skeleton(settings: ModelSettings, tokenizers: Tokenizers) -> Transformer:
-    """A Transformer whose weights have shapes and no values. It takes no memory, and draws no random numbers."""
-    with _WithoutWeights():
+    """A Transformer whose weights have shapes and no values. It takes next to no memory."""
+    with _WithoutWeights(), torch.random.fork_rng([]):
         return Transformer(settings, tokenizers.source.size, tokenizers.target.size)
 
 
@@ -77,7 +86,7 @@ class _WithoutWeights(TorchFunctionMode):
     def __torch_function__(self, function: Any, types: Any, arguments: Any = (), options: Any = None) -> Any:
         options = options or {}
         if getattr(function, "__module__", None) == "torch.nn.init":
-            return None
+            return options["tensor"] if "tensor" in options else arguments[0]
         if function is torch.empty:
             options = options | {"device": "meta"}
         return function(*arguments, **options)

@@ -8,11 +8,11 @@ from typing import Any, Literal
 import yaml
 from pydantic import TypeAdapter, ValidationError
 
+from nmt import migrations
 from nmt.checkpoints.contents import CARD_FILE
-from nmt.checkpoints.info import INFO_FILE, ModelInfo, read_info
-from nmt.config import DecodeSettings, ModelSettings
+from nmt.checkpoints.info import INFO_FILE, INFO_READER, ModelInfo, read_info
+from nmt.config import ModelSettings
 from nmt.runtime.errors import UserError
-from nmt.text.languages import language_name
 
 EXPORT_INFO_FILE = "nmt.json"  # in an export of ours, what config.json is in a model folder
 Library = Literal["nmt", "transformers", "ctranslate2"]
@@ -84,20 +84,9 @@ def exported_info(folder: Path) -> ModelInfo | None:
     if (folder / EXPORT_INFO_FILE).exists():
         return read_info(folder, EXPORT_INFO_FILE)
     card = _card(folder)
-    languages = _card_metadata(card).get("language")
-    longest = re.search(r"single sentences of up to (\d{1,3}|1000) pieces", card)
-    if not (longest and "trained with anuvad-nmt" in card and isinstance(languages, list) and len(languages) > 1):
-        return None
-    # An export in format 1 describes itself only in its card.
-    source, *targets = map(str, languages)
-    search = re.search(r"beam_size=(\d+), length_penalty=(\d+\.?\d*)", card)
-    decode = DecodeSettings(int(search[1]), float(search[2])) if search else DecodeSettings()
-    codes = {language_name(code): code for code in targets}
-    tags = {"": targets[0]} if "A sentence may start with a tag" in card else {}
-    for tag, language in re.findall(r"\\<(\S+)\\> \((.*?)\)", card.partition("start with a tag:")[2]):
-        tags[tag.replace("\\", "")] = codes.get(language, targets[0])
     source_bos = bool(read_config(folder).get("add_source_bos"))
-    return ModelInfo(ModelSettings(), decode, source, targets[0], source_bos, int(longest[1]), tags=tags)
+    described = migrations.export_info(card, _card_metadata(card).get("language"), source_bos)
+    return INFO_READER.validate_python(described) if described else None
 
 
 def _card(folder: Path) -> str:

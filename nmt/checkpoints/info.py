@@ -2,9 +2,8 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import TypeAdapter, ValidationError, with_config
 
 from nmt.config import DecodeSettings, Length, ModelSettings
 from nmt.runtime.errors import UserError
@@ -26,6 +25,7 @@ class Scores:
         return f"BLEU {self.bleu:.2f}, chrF++ {self.chrf:.2f}"
 
 
+@with_config({"extra": "forbid"})  # a setting that this code does not know may well change the model
 @dataclass(frozen=True)
 class ModelInfo:
     """What config.json holds."""
@@ -50,22 +50,24 @@ class ModelInfo:
         """Every language that it translates into."""
         return list(dict.fromkeys(self.tags.values() or [self.target_lang]))
 
-    def fine_tuning_settings(self) -> dict[str, Any]:
-        """What a run that keeps this model's tokenizers takes from it, beside the shape of its layers."""
-        settings = {"model.tie": self.model.tie, "model.output_bias": self.model.output_bias}
-        return settings | {"tokenizer.source_bos": self.source_bos}
-
     def target_of(self, tag: str) -> str:
         """The language that a line with this tag, or with none, is translated into."""
         return self.tags.get(tag, self.target_lang)
 
 
+INFO_READER = TypeAdapter(ModelInfo)
+
+
 def read_info(folder: Path, name: str = INFO_FILE) -> ModelInfo:
     """A model folder's description, without its weights."""
     try:
-        info = TypeAdapter(ModelInfo).validate_python(read_json(folder / name))
+        info = INFO_READER.validate_python(read_json(folder / name))
     except ValidationError as error:
         where = ".".join(map(str, error.errors()[0]["loc"]))
+        if error.errors()[0]["type"] == "unexpected_keyword_argument":
+            raise UserError(
+                f"{folder / name} has {where}, which this code does not know. Use the code that wrote the model."
+            ) from error
         raise UserError(f"{folder / name} has no valid {where}. Restore the file from a copy.") from error
     if info.model.width % info.model.heads or info.model.width % 2:
         raise UserError(

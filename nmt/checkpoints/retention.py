@@ -80,6 +80,8 @@ def find_model(path: Path) -> Path:
             return folder
     if checkpoints := list_checkpoints(path):
         return (best(checkpoints, 1) or checkpoints)[-1].path
+    if unreadable := checkpoint_folders(path):
+        return unreadable[-1]  # whoever reads it is told why it cannot be
     fault = "holds no model or checkpoint" if path.is_dir() else "is not a folder"
     raise UserError(f"{path} {fault}. Give a run's folder, its model folder, or one of its checkpoints.")
 

@@ -1,21 +1,29 @@
 """Time a few updates, and print the hours, memory and disk that a run will need. It writes no run."""
 
 from argparse import ArgumentParser, Namespace
+from functools import partial
+from typing import TYPE_CHECKING
 
-from nmt.cli.options import add_config, config_from
+from nmt.cli.options import add_config, add_processes, config_from, on_processes
 from nmt.runs.outputs import output_to
 from nmt.runtime.launcher import is_main_process
+
+if TYPE_CHECKING:
+    from nmt.runs.resolve import LoadedConfig
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     """Declare the command's options."""
     add_config(parser)
+    add_processes(parser)
 
 
-def run(options: Namespace) -> None:
+def run(options: Namespace) -> int | None:
     """Run the command."""
-    config = config_from(options)
+    return on_processes(options, partial(_estimate, config_from(options)))
 
+
+def _estimate(config: "LoadedConfig") -> None:
     from nmt.runtime.process import tune_process
     from nmt.training.estimate import estimate
 

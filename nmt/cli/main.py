@@ -7,8 +7,9 @@ import os
 import sys
 import traceback
 from argparse import ArgumentParser
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 
 import nmt
 from nmt.cli import (
@@ -55,13 +56,23 @@ def build_parser() -> ArgumentParser:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command, and return its exit code."""
+    parser = build_parser()
+    options, rest = parser.parse_known_args(arguments)
+    if "config" in options and not any(word.startswith("-") for word in rest):
+        options.settings += rest  # argparse does not take those that follow an option
+    elif rest:
+        parser.error(f"unrecognized arguments: {' '.join(rest)}")
+    return exit_code_of(partial(options.command, options))
+
+
+def exit_code_of(command: Callable[[], int | None]) -> int:
+    """Run a command, or one process's part of it. A user's mistake is shown without a traceback."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # whatever the locale
-    options = build_parser().parse_args(arguments)
     atexit.register(gc.freeze)  # or the last collection walks all of torch, which takes half a second
     try:
         with showing_messages(), explaining_system_errors(), keeping_pipes():
-            options.command(options)
+            code = command()
             sys.stdout.flush()
     except UserError as error:
         with suppress(OSError):
@@ -83,7 +94,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return _failed(1)
     finally:
         _flush_or_drop_output()
-    return 0
+    return code or 0
 
 
 def _flush_or_drop_output() -> None:

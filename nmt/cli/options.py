@@ -3,10 +3,14 @@
 import os
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
-from typing import TypeVar, get_args
+from typing import TYPE_CHECKING, TypeVar, get_args
 
-from nmt.config import BleuTokenizer, Config
+from nmt.config import BleuTokenizer
+
+if TYPE_CHECKING:
+    from nmt.runs.resolve import LoadedConfig
 
 Number = TypeVar("Number", int, float)
 MODEL_HELP = "a model folder, a checkpoint, a run's folder or hf:NAME"
@@ -35,9 +39,9 @@ def add_config(parser: ArgumentParser) -> None:
     parser.add_argument("settings", nargs="*", metavar="key=value", help="settings that override it")
 
 
-def config_from(options: Namespace) -> Config:
+def config_from(options: Namespace) -> "LoadedConfig":
     """The settings that `add_config`'s options give. CONFIG may be left out, and the first is then an override."""
-    from nmt.runs.recipes import load_config
+    from nmt.runs.resolve import load_config
 
     if options.config is None:
         return load_config("demo", options.settings)
@@ -49,6 +53,22 @@ def config_from(options: Namespace) -> Config:
 def add_overwrite(parser: ArgumentParser) -> None:
     """Declare --overwrite."""
     parser.add_argument("--overwrite", action="store_true", help="replace an output file that this did not write")
+
+
+def add_processes(parser: ArgumentParser) -> None:
+    """Declare --processes."""
+    parser.add_argument("--processes", type=between(1, 1024), metavar="N", help="default: one for each visible GPU")
+
+
+def on_processes(options: Namespace, work: Callable[[], None]) -> int | None:
+    """Do the work here, or in as many new processes as `add_processes`' option asks for. Returns their exit code."""
+    from nmt.cli.main import exit_code_of
+    from nmt.runtime.spawning import processes_to_start, run_processes
+
+    if (count := processes_to_start(options.processes)) > 1:
+        return run_processes(count, partial(exit_code_of, work))
+    work()
+    return None
 
 
 def add_models(parser: ArgumentParser) -> None:

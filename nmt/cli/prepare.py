@@ -4,7 +4,6 @@ from argparse import ArgumentParser, Namespace
 
 from nmt.cli.options import add_config, config_from
 from nmt.runs.outputs import output_to
-from nmt.runtime.hub import model_folder
 from nmt.runtime.logging import log
 
 
@@ -17,16 +16,13 @@ def run(options: Namespace) -> None:
     """Run the command."""
     config = config_from(options)
 
-    from nmt.checkpoints.foreign import library_of
     from nmt.corpus.report import REPORT_FILE
     from nmt.data.prepare import prepare
-    from nmt.training.parent import read_parent
+    from nmt.runs.resolve import resolve
+    from nmt.training.finetune import read_parent
 
-    tokenizers = None
-    if config.run.init_from and library_of(model_folder(config.run.init_from, weights=False)) == "transformers":
-        parent, config = read_parent(config)
-        tokenizers = parent.tokenizers if parent else None
-    data = prepare(config, tokenizers)
+    found = resolve(config, read_parent, only_looking=True)
+    data = prepare(found.config, found.tokenizers)
     with output_to(None) as output:
         print(f"{data.report}\nPrepared data: {data.folder}\nReport: {data.folder / REPORT_FILE}", file=output)
     for warning in data.report.warnings:

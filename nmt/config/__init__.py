@@ -2,9 +2,8 @@
 
 from nmt.config.corpora import DEMO_CORPUS, CorpusSpec, corpus_specs
 from nmt.config.data import LABSE, DataSettings, TokenizerSettings
-from nmt.config.fields import BleuTokenizer, Length
+from nmt.config.fields import BleuTokenizer, Length, chosen
 from nmt.config.schema import (
-    LAYER_SETTINGS,
     MAX_POSITIONS,
     CheckpointSettings,
     Config,
@@ -21,7 +20,6 @@ from nmt.config.units import parse_duration, parse_size
 __all__ = [
     "DEMO_CORPUS",
     "LABSE",
-    "LAYER_SETTINGS",
     "MAX_POSITIONS",
     "BleuTokenizer",
     "CheckpointSettings",
@@ -36,6 +34,7 @@ __all__ = [
     "TokenizerSettings",
     "TrainSettings",
     "ValidateSettings",
+    "chosen",
     "corpus_specs",
     "flagged",
     "parse_duration",

@@ -32,13 +32,6 @@ def check_together(config: Config) -> None:
         "train.update_sentences caps bucketed batches only. Clear it, or set train.sampler=bucketed.": (
             train.sampler == "packed" and train.update_sentences
         ),
-        "schedule.kind=linear needs an end. Set schedule.end or .budget, or train.max_epochs or .max_updates.": (
-            config.schedule.kind == "linear"
-            and not (config.schedule.end or config.schedule.budget or train.max_epochs or train.max_updates)
-        ),
-        "schedule.budget sets where a cool-down ends. Set schedule.kind=linear too.": (
-            config.schedule.budget and config.schedule.kind != "linear"
-        ),
         "only a dev or test set may have several targets. List each with its source in data.train.": any(
             len(corpus.target or ()) > 1 for corpus in corpus_specs(data.train)
         ),
@@ -47,9 +40,6 @@ def check_together(config: Config) -> None:
         ),
         "a run has one parent. Set run.init_from or run.transfer_from, not both.": (
             config.run.init_from and config.run.transfer_from
-        ),
-        f"schedule.end={config.schedule.end} must come after schedule.warmup={config.schedule.warmup}. Change one.": (
-            config.schedule.kind == "linear" and config.schedule.end and config.schedule.end <= config.schedule.warmup
         ),
     }
     for message, broken in faults.items():

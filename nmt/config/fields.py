@@ -1,10 +1,14 @@
 """What the sections of settings are made of: the ranges of values, and a field that describes itself."""
 
+from collections.abc import Mapping
 from dataclasses import field
-from typing import Annotated, Any, Literal, TypedDict, Unpack
+from typing import Annotated, Any, Literal, TypedDict, TypeVar, Unpack
 
 from annotated_types import Ge, Gt, Le, Lt
 
+from nmt.runtime.errors import UserError
+
+T = TypeVar("T")
 Count = Annotated[int, Ge(1)]
 Whole = Annotated[int, Ge(0)]
 Length = Annotated[int, Ge(1), Le(1000)]
@@ -35,3 +39,10 @@ USUAL_FLAGS: dict[str, Any] = dict.fromkeys(Flags.__annotations__, False) | {"af
 def setting(default: Any, description: str, **flags: Unpack[Flags]) -> Any:
     """A field that describes itself. docs/settings.md and `nmt train --help` are made from the descriptions."""
     return field(default=default, metadata={"description": description, **flags})
+
+
+def chosen(choices: Mapping[str, T], key: str, name: str) -> T:
+    """What a setting's value names. A name that the schema allows, and no code knows, never runs as another."""
+    if name not in choices:
+        raise UserError(f"{key}={name} is allowed by the schema, but the code knows only {', '.join(choices)}.")
+    return choices[name]

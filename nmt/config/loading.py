@@ -1,19 +1,21 @@
 """Reading a recipe and `key=value` overrides into a Config, and checking each value."""
 
 import difflib
+import filecmp
 import json
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import fields, replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import yaml
 from pydantic import TypeAdapter, ValidationError
 
-from nmt.config import Config, CorpusSpec, corpus_specs, flagged
-from nmt.config.recipes import earlier_editions, shipped_recipes
+from nmt.config import Config, CorpusSpec, flagged
+from nmt.config.recipes import Recipe, shipped_recipes
 from nmt.runtime.errors import UserError, unwritable_name
 from nmt.runtime.lines import read_lines
 from nmt.runtime.pipes import is_file_or_pipe
@@ -28,11 +30,29 @@ _MAX_BYTES = 1_000_000
 _NULLS = ("", "~", "null", "Null", "NULL", "None")
 
 
-def load_editions(recipe: str, given: dict[str, Any]) -> list[Config]:
-    """The settings under each edition of a recipe, newest first, with parsed overrides applied."""
-    path = _locate(recipe)
-    editions = [read_settings(edition) for edition in (path, *earlier_editions(path))]
-    return [_overridden(path.stem, edition, given) for edition in editions]
+def read_recipe(name: str) -> Recipe:
+    """A YAML file, or a shipped recipe."""
+    recipes, path = shipped_recipes(), Path(name).expanduser()
+    if not is_file_or_pipe(path):
+        if name not in recipes:
+            known = ", ".join(recipes)
+            raise UserError(f"'{name}' is no file, run or shipped recipe. Give a YAML file, a run or one of: {known}.")
+        path = recipes[name]
+    settings = read_settings(path)
+    is_shipped = path.stem in recipes and path.is_file() and filecmp.cmp(path, recipes[path.stem], shallow=False)
+    return Recipe(path.stem, settings, is_shipped)
+
+
+def typed_settings(stored: Mapping[str, Any], where: str) -> dict[str, Any]:
+    """Settings as JSON holds them, in their own types. One that this code does not know is refused."""
+    typed = {}
+    for key, value in stored.items():
+        _require_known(key, where)
+        try:
+            typed[key] = _adapter(key).validate_python(value)
+        except ValidationError as error:
+            raise UserError(f"{where}{key}={value} is not allowed. Use the code that wrote it.") from error
+    return typed
 
 
 def parse_overrides(overrides: Iterable[str] | Mapping[str, Any]) -> dict[str, Any]:
@@ -48,24 +68,6 @@ def parse_overrides(overrides: Iterable[str] | Mapping[str, Any]) -> dict[str, A
     return given
 
 
-def _overridden(name: str, recipe: dict[str, Any], given: dict[str, Any]) -> Config:
-    values = dict(recipe)
-    corpus = recipe.get("data.train")
-    before = {spec.path for spec in corpus_specs(corpus)}
-    after = {spec.path for spec in corpus_specs(given.get("data.train", corpus))}
-    if not before <= after:
-        # Dev and test sets that are splits of the recipe's own corpus go with it.
-        values |= {key: None for key in ("data.dev", "data.test") if recipe.get(key) == corpus}
-    if given.get("schedule.kind") == "noam":
-        values["schedule.budget"] = None  # it belongs to the recipe's cool-down
-    values |= given
-    folder = f"runs/{name}_reverse" if values.get("data.reverse") else f"runs/{name}"
-    config = Config().updated({"run.dir": folder} | values)
-    if trial := sweep_trial():
-        return config.updated({"run.dir": os.path.join(config.run.dir, trial)})
-    return config
-
-
 def sweep_trial() -> str | None:
     """Under `wandb agent`, the id of this trial, which needs a folder of its own."""
     return os.environ.get("WANDB_RUN_ID") if os.environ.get("WANDB_SWEEP_ID") else None
@@ -73,17 +75,6 @@ def sweep_trial() -> str | None:
 
 def _as_typed(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False, default=str) if isinstance(value, list | tuple | dict) else str(value)
-
-
-def _locate(name: str) -> Path:
-    recipes, path = shipped_recipes(), Path(name).expanduser()
-    if is_file_or_pipe(path):
-        return path
-    if name in recipes:
-        return recipes[name]
-    raise UserError(
-        f"'{name}' is no file, run or shipped recipe. Give a YAML file, a run's folder or one of: {', '.join(recipes)}."
-    )
 
 
 def read_settings(path: Path) -> dict[str, Any]:
@@ -169,6 +160,11 @@ def _leaves(mapping: yaml.MappingNode, prefix: str = "") -> Iterator[tuple[str, 
             yield f"{prefix}{key.value}", node
 
 
+@cache
+def _adapter(key: str) -> TypeAdapter:
+    return TypeAdapter(_TYPES[key])
+
+
 def _require_known(key: str, where: str) -> None:
     if key not in _TYPES:
         same_name = [name for name in _TYPES if name.split(".")[1] == key.rpartition(".")[2]]
@@ -186,7 +182,7 @@ def parse_setting(key: str, text: str, where: str = "") -> Any:
     if key == "train.freeze":  # it may be written as a list
         text = ",".join(re.findall(r"[^\s,'\"\[\]]+", text))
     try:
-        value = TypeAdapter(_TYPES[key]).validate_python(None if text in _NULLS else text)
+        value = _adapter(key).validate_python(None if text in _NULLS else text)
     except ValidationError as error:
         reasons = ", or ".join(problem["msg"].removeprefix("Input should be ") for problem in error.errors())
         raise UserError(f"{where}{key}={text} is not allowed. It should be {reasons}.") from error

@@ -1,28 +1,34 @@
-"""The shipped recipes, and their earlier editions.
+"""Recipes, and the shipped ones."""
 
-Before changing a released recipe, copy it to `configs/earlier/NAME.N.yaml`, with N one higher than the last there.
-"""
-
+from dataclasses import dataclass, replace
 from itertools import takewhile
 from pathlib import Path
+from typing import Any
 
 _PACKAGE = Path(__file__).parents[1]
 # The recipes lie inside an installed package, and beside it in a checkout.
 _RECIPES = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.parent / "configs"
 
 
+@dataclass(frozen=True)
+class Recipe:
+    """The values that a YAML file gives, by dotted name."""
+
+    name: str | None  # None for a stored one that may be any of the shipped ones
+    settings: dict[str, Any]
+    is_shipped: bool = False  # or an unchanged copy of one, which an upgrade may change too
+    is_outdated: bool = False  # it is a run's own, and the shipped one of that name now differs
+
+    def as_stored(self, own: "Recipe") -> "Recipe":
+        """This shipped recipe, as it was when a run began."""
+        if own.name:
+            return replace(self, settings=own.settings, is_outdated=own.settings != self.settings)
+        return replace(self, settings=own.settings, is_outdated=not self.settings.items() <= own.settings.items())
+
+
 def shipped_recipes() -> dict[str, Path]:
     """Each recipe's file, by its name."""
     return {path.stem: path for path in sorted(_RECIPES.glob("*.yaml"))}
-
-
-def earlier_editions(recipe: Path) -> list[Path]:
-    """A recipe's earlier editions, newest first. A user's file has none, unless it is a copy of a shipped recipe."""
-    shipped = shipped_recipes().get(recipe.stem)
-    if shipped is None or not recipe.is_file() or shipped.read_bytes() != recipe.read_bytes():
-        return []
-    editions = (_RECIPES / "earlier").glob(f"{recipe.stem}.*.yaml")
-    return sorted(editions, key=lambda path: int(path.stem.rpartition(".")[2]), reverse=True)
 
 
 def summary_of(recipe: Path) -> str:

@@ -2,7 +2,7 @@
 
 from dataclasses import asdict, dataclass, field, fields, replace
 from functools import cache
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from annotated_types import Ge, Le, Lt
 
@@ -22,11 +22,6 @@ from nmt.config.fields import (
 )
 
 MAX_POSITIONS = 1024  # the longest sequence a model can take, start and end tokens included
-# The model settings that a run must share with a model whose layers it takes.
-LAYER_SETTINGS = (
-    *("width", "heads", "feed_forward", "encoder_layers", "decoder_layers"),
-    *("norm", "activation", "positions"),
-)
 
 
 @dataclass(frozen=True)
@@ -71,6 +66,11 @@ class RunSettings:
         affects_results=False,
         path=True,
     )
+
+    @property
+    def parent(self) -> str | None:
+        """The model that a new run starts from, in either way."""
+        return self.init_from or self.transfer_from
 
 
 @dataclass(frozen=True)
@@ -158,7 +158,8 @@ class TrainSettings:
     )
     step: Literal["auto", "fast", "plain"] = setting(
         "auto",
-        "`plain` (the textbook Accelerate step), `fast`, or `auto`: fast, on a GPU once it has passed its check.",
+        "`plain`, `fast`, or `auto`. The fast step is checked against the plain one at start-up. If they differ, "
+        "`auto` takes the plain one, and `fast` is refused.",
         resumable=True,
     )
     cuda_graphs: bool = setting(True, "Replay the fast step as CUDA graphs.", resumable=True)
@@ -206,7 +207,9 @@ class ScheduleSettings:
         resumable=True,
     )
     budget: str | None = setting(
-        None, "Training time over all starts, such as `30h`, from which `schedule.end` is set.", resumable=True
+        None,
+        "Training time over all launches, such as `30h`. The run's last update is chosen to fit it.",
+        resumable=True,
     )
 
 
@@ -298,11 +301,15 @@ class Config:
         """Whether each epoch has text of its own."""
         return bool(self.tokenizer.dropout) or self.augment != AugmentSettings()
 
+    def nested(self) -> dict[str, dict[str, Any]]:
+        """The settings by section, as a recipe has them."""
+        return {section.name: asdict(getattr(self, section.name)) for section in fields(Config)}
+
     def flat(self) -> dict[str, Any]:
         """The settings by their dotted names."""
-        return {f"{name}.{key}": value for name, section in asdict(self).items() for key, value in section.items()}
+        return {f"{name}.{key}": value for name, section in self.nested().items() for key, value in section.items()}
 
-    def updated(self, values: dict[str, Any]) -> "Config":
+    def updated(self, values: dict[str, Any]) -> Self:
         """A copy with some dotted names changed. The values are not checked."""
         config = self
         for dotted, value in values.items():

@@ -1,6 +1,7 @@
 """Settings that are written with units: lengths of time, and sizes."""
 
 import re
+from contextlib import suppress
 
 from nmt.runtime.errors import UserError
 
@@ -17,10 +18,9 @@ def parse_duration(text: str, key: str = "run.max_time") -> float:
 
 def parse_size(text: str) -> int:
     """Bytes in `200MB` or `1.5GiB`."""
-    match = re.fullmatch(r"(\d+(?:\.\d+)?) ?(?:([kmg])(i?))?b", text.lower())
-    if match:
-        number, prefix, binary = match.groups()
-        power = {None: 0, "k": 1, "m": 2, "g": 3}[prefix]
-        if size := int(float(number) * (1024 if binary else 1000) ** power):
-            return size
+    from pydantic import ByteSize, TypeAdapter  # which --help does not need
+
+    with suppress(ValueError):
+        if text.lower().endswith("b") and (size := TypeAdapter(ByteSize).validate_python(text)):
+            return int(size)
     raise UserError(f"checkpoint.shard_size={text} is not a size. Write it with a unit, such as 200MB or 1GiB.")

@@ -1,5 +1,6 @@
 """An export: the weights and tokenizers in another library's format, our description of them, and a model card."""
 
+import re
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
@@ -10,19 +11,27 @@ from nmt.convert import to_ctranslate2, to_transformers
 from nmt.convert.card import write_card
 from nmt.convert.self_check import FP32_TOLERANCE, INT8_TOLERANCE, Scorer, score_difference, unexportable
 from nmt.convert.usage import usage
+from nmt.decoding.check import require_cache_agrees
+from nmt.model.transformer import VOCABULARY_WEIGHTS
 from nmt.runtime.errors import UserError
 from nmt.runtime.storage import write_json
+
+_LAYER_PARTS = "|".join(to_transformers.LAYER_NAMES)
+_EXPORTED = re.compile(rf"(en|de)coder(_norm|\.\d+\.({_LAYER_PARTS}))\.(weight|bias)|{'|'.join(VOCABULARY_WEIGHTS)}")
 
 
 def write_export(saved: SavedModel, folder: Path, library: str, int8: bool) -> None:
     """Fill a folder with the model in a library's format, and with its model card."""
     if int8 and library != "ctranslate2":
         raise UserError("the transformers format cannot express --int8. Leave it out, or use --format ctranslate2.")
+    require_cache_agrees(saved.build())
+    if unknown := [name for name in saved.weights if not _EXPORTED.fullmatch(name)]:
+        raise unexportable(f"the format has no place for {unknown[0]}")
     try:
         _write_and_check(saved, folder, library, int8)
     except (AttributeError, KeyError, ValueError) as error:  # a part that the format has no place for, or lacks
         raise unexportable(f"its layers do not fit the format ({error!r:.300})") from error
-    write_json(folder / EXPORT_INFO_FILE, asdict(saved.info), saved.format_version)
+    write_json(folder / EXPORT_INFO_FILE, asdict(saved.info))
     saved.tokenizers.save(folder)
 
     writer = to_ctranslate2 if library == "ctranslate2" else to_transformers

@@ -20,7 +20,7 @@ from nmt.translation.backends.pretrained import Pretrained, load_pretrained
 from nmt.translation.backends.prompts import Languages
 
 
-def import_model(model: str | os.PathLike[str], languages: Languages) -> SavedModel:
+def import_model(model: str | os.PathLike[str], languages: Languages, usual: Languages = (None, None)) -> SavedModel:
     """The same model as one of ours. It is refused unless it cuts text and scores it as transformers does."""
     require_extra("transformers", "transformers")
     from nmt.convert.from_tokenizer import read_tokenizers, trimmed
@@ -30,7 +30,7 @@ def import_model(model: str | os.PathLike[str], languages: Languages) -> SavedMo
         raise UserError(f"{name} holds no model of transformers'. Give a folder with its config.json, or hf:NAME.")
     settings = layers_of(described, name)  # before any weights are downloaded
     folder = model_folder(model)
-    pretrained = load_pretrained(name, folder, languages)
+    pretrained = load_pretrained(name, folder, languages, usual)
     info, tokenizers = pretrained.info, read_tokenizers(name, folder, pretrained)
     source_ids, target_ids = list(range(tokenizers.source.size)), list(range(tokenizers.target.size))
     if settings.positions == "fairseq" and not (folder / EXPORT_INFO_FILE).exists():

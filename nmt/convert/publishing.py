@@ -13,7 +13,7 @@ from nmt.convert.export import write_export
 from nmt.data.prepare import prepare
 from nmt.evaluation.scores import score as score_translations
 from nmt.runs.outputs import unused_folder
-from nmt.runs.recipes import load_config
+from nmt.runs.resolve import load_config
 from nmt.runtime.devices import best_device
 from nmt.runtime.errors import UserError, explaining_system_errors, require_extra
 from nmt.runtime.files import FileName

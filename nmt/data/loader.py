@@ -6,28 +6,12 @@ from typing import Any
 
 import torch
 
-from nmt.config import Config, corpus_specs
+from nmt.config import Config
 from nmt.data.augment import Augmenter
 from nmt.data.batch import Batch
 from nmt.data.collate import collate
-from nmt.data.samplers import BucketedSampler, PackedSampler, Plan, Rows, TokenBudgetSampler, Update, packed_row_length
+from nmt.data.samplers import Plan, Rows, TokenBudgetSampler, Update, make_sampler
 from nmt.data.store import TokenStore
-from nmt.runtime.errors import UserError
-
-
-def make_sampler(config: Config, store: TokenStore) -> TokenBudgetSampler:
-    """The sampler that `train.sampler` names."""
-    tokens, seed = config.train.update_tokens, config.run.seed
-    weights = [corpus.weight for corpus in corpus_specs(config.data.train)]
-    if config.train.sampler != "packed":
-        return BucketedSampler(store, tokens, seed, weights, max_pairs=config.train.update_sentences)
-    row_length = packed_row_length(config.data.max_length)
-    if tokens < row_length:
-        raise UserError(
-            f"train.update_tokens={tokens} is less than one packed row of {row_length}. "
-            "Raise it, or set train.sampler=bucketed."
-        )
-    return PackedSampler(store, tokens, seed, weights, row_length=row_length)
 
 
 @dataclass(frozen=True)
@@ -38,7 +22,7 @@ class _Epoch:
 
 
 class TrainLoader:
-    """Hands out the sampler's updates. Its whole state is two counters: the epoch, and the update within it.
+    """Hands out the sampler's updates, from the start or from where a checkpoint's `state` was saved.
 
     The next epoch is made on a thread while this one is trained on. `close` stops that.
     """
@@ -49,17 +33,18 @@ class TrainLoader:
         store: TokenStore,
         device: torch.device,
         augmenter: Augmenter | None = None,
-        epoch: int = 0,
+        state: dict[str, Any] | None = None,
     ) -> None:
         self.device = device
-        self.epoch = epoch  # whole epochs done
-        self.index = 0  # updates done in this one
+        self.epoch: int = state["position"]["epoch"] if state else 0  # whole epochs done
+        self.index: int = state["position"]["index"] if state else 0  # updates done in this one
+        self._updates: int = state["step"] if state else 0  # done in all
         self._config = config
         self._stored = store
         self._augmenter = augmenter
         self._closed = False
         self._worker = ThreadPoolExecutor(max_workers=1)
-        self._begin(self._make(epoch))
+        self._begin(self._make(self.epoch))
         self._handed_out = self._tokens
 
     @property
@@ -72,6 +57,15 @@ class TrainLoader:
         """The epochs done so far, with the fraction of this one."""
         return self.epoch + self.index / self.updates_an_epoch
 
+    @property
+    def sampler(self) -> TokenBudgetSampler:
+        """This epoch's."""
+        return self._current.sampler
+
+    def updates_to_finish(self, epochs: int) -> int:
+        """How many updates so many epochs take in all. Later epochs are taken to be as long as this one."""
+        return self._updates - self.index + (epochs - self.epoch) * self.updates_an_epoch
+
     def peek(self) -> Update:
         """The next update, without moving on."""
         self._handed_out = self._tokens
@@ -80,15 +74,12 @@ class TrainLoader:
     def next_update(self) -> Update:
         """The next update. After an epoch's last, the next epoch begins."""
         update = self.peek()
+        self._updates += 1
         self.index += 1
         if self.index == self.updates_an_epoch:
             self.epoch, self.index = self.epoch + 1, 0
             self._begin(self._next.result())
         return update
-
-    def micro_batches(self, rows: Rows, rank: int, world_size: int, micro_tokens: int) -> list[Rows]:
-        """One rank's share of an update, in parts that fit its memory."""
-        return self._current.sampler.micro_batches(rows, rank, world_size, micro_tokens)
 
     def collate(self, rows: Rows) -> Batch:
         """The tokens of rows of the update that was last handed out, on the device."""
@@ -97,14 +88,6 @@ class TrainLoader:
     def state_dict(self) -> dict[str, Any]:
         """What a checkpoint keeps of the loader."""
         return {"position": {"epoch": self.epoch, "index": self.index}}
-
-    def load_state_dict(self, state: dict[str, Any]) -> None:
-        """Go on from where a checkpoint was saved."""
-        position = state["position"]
-        if position["epoch"] != self.epoch:
-            self.epoch = position["epoch"]
-            self._begin(self._make(self.epoch))
-        self.index = position["index"]
 
     def close(self) -> None:
         """Give up the epoch that is being made."""

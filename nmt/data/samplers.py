@@ -5,13 +5,15 @@ docs/one-update.md draws a bucketed batch and a packed one.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from nmt.config import Config, chosen, corpus_specs
 from nmt.data.store import TokenStore
 from nmt.runtime.arithmetic import ceil_div, round_up
+from nmt.runtime.errors import UserError
 
 NO_PAIR = -1
 _PACKING_GROUP = 1024
@@ -63,6 +65,8 @@ class Plan:
 
 class TokenBudgetSampler(ABC):
     """Plans updates of at most `tokens` positions each, padding included. `weights` has one for each corpus."""
+
+    one_shape = False  # whether every micro-batch has the same shape, which a CUDA graph needs
 
     def __init__(self, store: TokenStore, tokens: int, seed: int, weights: Sequence[float] = ()) -> None:
         self.source_lengths = store.source.lengths.numpy()
@@ -154,7 +158,9 @@ class BucketedSampler(TokenBudgetSampler):
 
 
 class PackedSampler(TokenBudgetSampler):
-    """Several pairs a row, end to end. Every micro-batch has the same shape, which a CUDA graph needs."""
+    """Several pairs a row, end to end."""
+
+    one_shape = True
 
     def __init__(
         self, store: TokenStore, tokens: int, seed: int, weights: Sequence[float] = (), *, row_length: int
@@ -181,6 +187,32 @@ class PackedSampler(TokenBudgetSampler):
         empty_rows = round_up(len(share), size) - len(share)
         share = np.pad(share, ((0, empty_rows), (0, 0)), constant_values=NO_PAIR)
         return np.split(share, len(share) // size)
+
+
+def _bucketed(config: Config, store: TokenStore, weights: list[float]) -> TokenBudgetSampler:
+    return BucketedSampler(store, config.train.update_tokens, config.run.seed, weights, config.train.update_sentences)
+
+
+def _packed(config: Config, store: TokenStore, weights: list[float]) -> TokenBudgetSampler:
+    tokens, row_length = config.train.update_tokens, packed_row_length(config.data.max_length)
+    if tokens < row_length:
+        raise UserError(
+            f"train.update_tokens={tokens} is less than one packed row of {row_length}. "
+            "Raise it, or set train.sampler=bucketed."
+        )
+    return PackedSampler(store, tokens, config.run.seed, weights, row_length=row_length)
+
+
+SAMPLERS: dict[str, Callable[[Config, TokenStore, list[float]], TokenBudgetSampler]] = {
+    "bucketed": _bucketed,
+    "packed": _packed,
+}
+
+
+def make_sampler(config: Config, store: TokenStore) -> TokenBudgetSampler:
+    """The sampler that `train.sampler` names, once `auto` has been resolved."""
+    weights = [corpus.weight for corpus in corpus_specs(config.data.train)]
+    return chosen(SAMPLERS, "train.sampler", config.train.sampler)(config, store, weights)
 
 
 def _even_size(rows: int, most_rows: int) -> int:

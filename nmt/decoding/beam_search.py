@@ -17,7 +17,7 @@ from torch import Tensor
 from nmt.data.batch import Sequences
 from nmt.decoding.hypothesis import Hypothesis
 from nmt.decoding.kv_cache import KVCache
-from nmt.model.cpu_kernels import USES_ONEDNN, linear
+from nmt.model.cpu_kernels import USES_ONEDNN, FasterLinear
 from nmt.model.transformer import Transformer
 from nmt.runtime.arithmetic import ceil_div, round_up
 from nmt.text.tokenizer import Tokenizer
@@ -55,9 +55,6 @@ class BeamSearch:
         self.length_penalty = length_penalty
         self.device = models[0].output_table.device
         self.pieces = max(ceil_div(target.size, _BLOCK), beam) * _BLOCK  # the vocabulary, padded to whole blocks
-        extra = self.pieces - target.size
-        self.tables = [F.pad(model.output_table.detach(), (0, 0, 0, extra)) for model in models]
-        self.biases = [None if model.output_bias is None else F.pad(model.output_bias, (0, extra)) for model in models]
         self.never_live = torch.tensor([*target.never_generated, target.eos], device=self.device)
         self.prints = torch.ones(self.pieces, dtype=torch.bool, device=self.device)
         self.prints[target.blanks] = False
@@ -110,11 +107,16 @@ class BeamSearch:
             )
 
     def _log_probabilities(self, caches: list[KVCache], tokens: Tensor) -> Tensor:
-        members = zip(caches, self.tables, self.biases, strict=True)
-        by_model = [linear(cache.step(tokens), table, bias) for cache, table, bias in members]
-        for logits in by_model:
-            logits[..., self.target.size :].fill_(-torch.inf)
-            torch.log_softmax(logits, dim=2, out=logits)
+        by_model = []
+        for model, cache in zip(self.models, caches, strict=True):
+            states = cache.step(tokens)
+            with FasterLinear():
+                logits = model.logits(states)
+            if extra := self.pieces - self.target.size:
+                logits = F.pad(logits, (0, extra), value=-torch.inf)
+            if logits.dtype == torch.bfloat16:  # too coarse to rank beams by
+                logits = logits.float()
+            by_model.append(torch.log_softmax(logits, dim=2, out=logits))
         return mean_probability(by_model)
 
     def _advance(self, beams: Beams, log_probabilities: Tensor, step: int) -> Tensor:

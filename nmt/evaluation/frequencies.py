@@ -41,7 +41,7 @@ def word_frequencies(
 def _targets_of(run: Path, references: Sequence[str]) -> Iterator[str]:
     """The target side of a run's corpora, without the test sentences, which may have been held out of them."""
     from nmt.corpus.readers.locate import open_corpora
-    from nmt.runs.recipes import load_config
+    from nmt.runs.resolve import load_config
 
     held_out = set(map(normalize, references))
     for corpus in open_corpora(load_config(run.absolute()).data, "train"):

@@ -1,143 +1,56 @@
-"""The output projection and the label-smoothed loss, computed together a chunk of tokens at a time.
+"""The loss that training minimizes. To add a term, edit `loss_terms`."""
 
-Logits are the largest tensor in training: 8,192 tokens by 28,000 pieces is 0.9 GB in fp32. Their gradient is just
-`softmax - target`, so each chunk is turned into gradients for the states and the weight at once, and then forgotten.
-"""
-
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from nmt.model.cpu_kernels import linear, rows_to_fill_block
-from nmt.runtime.arithmetic import ceil_div, round_up
+from nmt.config import TrainSettings
+from nmt.data.batch import Batch, Sequences
 
-_CHUNK_LOGITS = {"cpu": 2**23, "cuda": 2**26}
-_HEADROOM = 16  # a chunk's weight gradient is made this much smaller, to stay far below fp16's limit
-
-
-class LossSums(NamedTuple):
-    """Sums over real target tokens. Only `loss` has a gradient."""
-
-    loss: Tensor  # label-smoothed cross-entropy, which training minimizes
-    unsmoothed: Tensor  # plain cross-entropy
-    correct: Tensor  # how many tokens were the model's first choice
+Sums = dict[str, Tensor]  # each over the non-padding target tokens; the log has their means, as train/NAME
 
 
-def smoothed_loss(
-    states: Tensor,
-    weight: Tensor,
-    labels: Tensor,
-    real: Tensor,
-    smoothing: float,
-    chunk: int | None = None,
-    rdrop: float = 0.0,
-) -> LossSums:
-    """The loss of predicting `labels` from the logits `states @ weight.T`, summed where `real` is true.
+class Loss(NamedTuple):
+    """A batch's loss."""
 
-    states: (tokens, width); weight: (vocabulary, width); labels and real: (tokens,). With `rdrop`, each token comes
-    twice in a row, under different dropout, and the smoothed loss adds `rdrop` times both KL divergences between them.
-    """
-    device = "cpu" if states.is_cpu else "cuda"
-    if chunk is None:
-        chunks = ceil_div(len(states) * len(weight), _CHUNK_LOGITS[device])
-        chunk = round_up(ceil_div(len(states), chunks), 8)
-    if torch.is_autocast_enabled(device):  # cast once here: within the loss, each type is chosen by hand
-        half = torch.get_autocast_dtype(device)
-        with torch.autocast(device, enabled=False):
-            return smoothed_loss(states.to(half), weight.to(half), labels, real, smoothing, chunk, rdrop)
-    if extra := rows_to_fill_block(states):  # once here, which is cheaper than in each product
-        states = F.pad(states, (0, 0, 0, extra))
-        labels = F.pad(labels, (0, extra))
-        real = F.pad(real, (0, extra))
-    chunk += rows_to_fill_block(states[:chunk])
-    sums = _ChunkedLoss.apply(states, weight, labels, real, smoothing, rdrop, chunk, torch.is_grad_enabled())
-    return LossSums(*sums)
+    total: Tensor  # to backpropagate
+    sums: Sums  # to log; these have no gradient
 
 
-class _ChunkedLoss(torch.autograd.Function):
-    @staticmethod
-    def forward(
-        ctx: Any,
-        states: Tensor,
-        weight: Tensor,
-        labels: Tensor,
-        real: Tensor,
-        smoothing: float,
-        rdrop: float,
-        chunk: int,
-        learn: bool,
-    ) -> Tensor:
-        vocabulary = len(weight)
-        wide = torch.promote_types(states.dtype, torch.float32)
-        # Tensor cores need every side of a product to be a multiple of 8.
-        extra_rows = round_up(vocabulary, 8) - vocabulary
-        aligned = F.pad(weight, (0, 0, 0, extra_rows)) if extra_rows else weight
-        states = states * real[:, None]
-        scores, grad_states, divergences = [], [], []
-        table_learns = learn and ctx.needs_input_grad[1]
-        grad_weight = states.new_zeros(aligned.T.shape if table_learns else 0, dtype=wide)
-        for x, gold in zip(states.split(chunk), labels[:, None].split(chunk), strict=True):
-            logits = linear(x, aligned)
-            logits[:, vocabulary:].fill_(-torch.inf)
-            probabilities = logits.softmax(dim=1)
-            scores.append(torch.stack([logits.gather(1, gold)[:, 0], *_best(logits, probabilities)]))
-            if rdrop:
-                divergences.append(_add_disagreement(logits, probabilities, vocabulary, rdrop))
-            del logits
-            if learn:
-                errors = probabilities.scatter_add_(1, gold, torch.full_like(gold, smoothing - 1, dtype=x.dtype))
-                grad_states.append(linear(errors, aligned.T))
-            if table_learns:
-                grad_weight.add_(linear((x / _HEADROOM).T, errors.T), alpha=_HEADROOM)
-
-        # The best piece's probability is at least 1 / vocabulary, so it gives the normalizer without underflow.
-        gold_logit, best_logit, best_probability = torch.cat(scores, dim=1).to(wide)
-        normalizer = best_logit - best_probability.log()
-        # Smoothing's uniform part needs no pass over the logits: their mean is the logit of the mean weight.
-        mean_weight = weight.mean(dim=0, dtype=wide)
-        unsmoothed = normalizer - gold_logit
-        loss = (1 - smoothing) * unsmoothed + smoothing * (normalizer - (states * mean_weight).sum(dim=1))
-        if rdrop:
-            loss[::2] += rdrop * torch.cat(divergences)
-        if table_learns:
-            grad_weight = grad_weight.T[:vocabulary].sub_(states.sum(dim=0, dtype=wide), alpha=smoothing / vocabulary)
-        if learn:
-            ctx.dtype = states.dtype
-            ctx.save_for_backward((torch.cat(grad_states) - smoothing * mean_weight) * real[:, None], grad_weight)
-        correct = (gold_logit == best_logit).to(wide)
-        return (torch.stack(LossSums(loss, unsmoothed, correct)) * real).sum(dim=1)
-
-    @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-        grad_loss = LossSums(*grad).loss
-        grad_states, grad_weight = ((saved * grad_loss).to(ctx.dtype) for saved in ctx.saved_tensors)
-        return grad_states, grad_weight if ctx.needs_input_grad[1] else None, None, None, None, None, None, None
+def loss_terms(logits: Tensor, labels: Tensor, settings: TrainSettings) -> Sums:
+    """The terms of the loss, each summed over the tokens. `logits` is (tokens, vocabulary), and `labels` (tokens,)."""
+    terms = {}
+    terms["cross_entropy"] = F.cross_entropy(logits, labels, label_smoothing=settings.label_smoothing, reduction="sum")
+    if settings.rdrop:  # R-Drop (Liang et al., 2021): the batch's two passes should agree
+        p, q = logits.log_softmax(dim=1).tensor_split(2)
+        both_ways = F.kl_div(p, q, log_target=True, reduction="sum") + F.kl_div(q, p, log_target=True, reduction="sum")
+        terms["rdrop"] = settings.rdrop * both_ways
+    return terms
 
 
-def _best(logits: Tensor, probabilities: Tensor) -> tuple[Tensor, Tensor]:
-    """Each row's highest logit, and its probability."""
-    if logits.is_cpu:  # two passes, since one that also finds the place is nine times slower there
-        return logits.amax(dim=1), probabilities.amax(dim=1)
-    best_logit, place = logits.max(dim=1)
-    return best_logit, probabilities.gather(1, place[:, None])[:, 0]
+def compute_loss(model: Callable[[Sequences, Sequences], Tensor], batch: Batch, settings: TrainSettings) -> Loss:
+    """Run the model on a batch. R-Drop runs it twice, under different dropout, and takes the mean."""
+    passes = 2 if settings.rdrop else 1
+    logits, labels = predict(model, batch.map(lambda tensor: tensor.repeat(passes, 1)))
+    terms = loss_terms(logits, labels, settings)
+    total = torch.stack([*terms.values()]).sum()
+    sums = {"loss": total, **terms, **measure(logits, labels)}
+    return Loss(total / passes, {name: value.detach() / passes for name, value in sums.items()})
 
 
-def _add_disagreement(logits: Tensor, probabilities: Tensor, vocabulary: int, weight: float) -> Tensor:
-    """R-Drop (Liang et al., 2021). Returns KL(p|q) + KL(q|p), and adds its weighted gradient to the probabilities.
+def predict(model: Callable[[Sequences, Sequences], Tensor], batch: Batch) -> tuple[Tensor, Tensor]:
+    """The logits of a batch's non-padding target tokens, in fp32 at least, and their labels."""
+    logits = model(batch.source, batch.target)
+    labels = batch.labels[batch.target.segments > 0]
+    return logits.to(torch.promote_types(logits.dtype, torch.float32)), labels
 
-    With d the difference of the two rows of logits, the normalizers cancel and the sum is E_p[d] - E_q[d]. Its gradient
-    is p - q + p (d - E_p[d]) for p's logits, and q - p - q (d - E_q[d]) for q's.
-    """
-    p, q = probabilities[::2], probabilities[1::2]
-    d = logits[::2].sub_(logits[1::2])
-    d[:, vocabulary:].fill_(0)
-    pd = torch.mul(p, d, out=logits[1::2])
-    qd = d.mul_(q)
-    under_p, under_q = pd.sum(dim=1, keepdim=True), qd.sum(dim=1, keepdim=True)
-    pd.sub_(q)
-    qd.add_(p)
-    p.mul_(1 + weight * (1 - under_p)).add_(pd, alpha=weight)
-    q.mul_(1 + weight * (1 + under_q)).sub_(qd, alpha=weight)
-    return (under_p - under_q)[:, 0]
+
+@torch.no_grad()
+def measure(logits: Tensor, labels: Tensor) -> Sums:
+    """The negative log-likelihood (NLL), and how many labels were the model's first choice."""
+    nll = F.cross_entropy(logits, labels, reduction="sum")
+    correct = (logits.argmax(dim=1) == labels).sum()
+    return {"unsmoothed_loss": nll, "accuracy": correct.to(nll.dtype)}

@@ -8,10 +8,12 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from nmt.config import MAX_POSITIONS, ModelSettings
-from nmt.data.batch import Batch, Sequences
+from nmt.data.batch import Sequences
 from nmt.model.attention import KeysValues, LayerCache, attention_mask
 from nmt.model.layers import DecoderLayer, EncoderLayer
-from nmt.model.loss import LossSums, smoothed_loss
+from nmt.runtime.errors import UserError
+
+VOCABULARY_WEIGHTS = "embedding", "source_embedding", "projection", "output_bias"  # each has a row for each token
 
 
 def sinusoids(length: int, width: int, kind: str = "paper") -> Tensor:
@@ -117,26 +119,32 @@ class Transformer(nn.Module):
         """For each of the decoder's states, a score for every piece of the vocabulary."""
         return F.linear(states, self.output_table, self.output_bias)
 
-    def forward(self, batch: Batch, smoothing: float = 0.0, rdrop: float = 0.0) -> LossSums:
-        """The loss, summed over the batch's real target tokens."""
-        labels = batch.labels.flatten()
-        real = batch.target.segments.flatten() > 0
-        if not rdrop:
-            states = self.states(batch.source, batch.target).flatten(0, 1)
-            return smoothed_loss(*self._with_bias(states), labels, real, smoothing)
+    def forward(self, source: Sequences, target: Sequences) -> Tensor:
+        """The logits of the token that follows each non-padding target position: (tokens, vocabulary)."""
+        states = self.states(source, target)
+        return self.logits(states[target.segments > 0])
 
-        # R-Drop runs the batch twice, under different dropout. The loss takes each token's two states side by side.
-        twice = batch.map(lambda tensor: tensor.repeat(2, 1))
-        states = self.states(twice.source, twice.target).view(2, len(labels), -1)
-        states = states.transpose(0, 1).flatten(0, 1)
-        labels = labels[:, None].expand(-1, 2).flatten()
-        real = real[:, None].expand(-1, 2).flatten()
-        sums = smoothed_loss(*self._with_bias(states), labels, real, smoothing, rdrop=rdrop)
-        return LossSums(*(total / 2 for total in sums))
+    def freeze(self, parts: str | None) -> None:
+        """Stop parts from learning. Each is `embeddings`, or how the names of some parameters begin."""
+        for part in parts.split(",") if parts else []:
+            parameters = [one for name, one in self.named_parameters(remove_duplicate=False) if _belongs(name, part)]
+            if not parameters:
+                raise UserError(
+                    f"train.freeze names {part}, which the model lacks. Name embeddings, encoder, decoder, a layer "
+                    "such as encoder.0, or a block such as decoder.0.cross_attention."
+                )
+            for parameter in parameters:
+                parameter.requires_grad_(False)
+        if not any(parameter.requires_grad for parameter in self.parameters()):
+            raise UserError(f"with train.freeze={parts}, nothing is left to learn. Name fewer parts.")
 
-    def _with_bias(self, states: Tensor) -> tuple[Tensor, Tensor]:
-        """The two factors of the logits. A bias is one more column of the table, which meets a 1 in each state."""
-        if self.output_bias is None:
-            return states, self.output_table
-        columns = F.pad(self.output_bias[:, None], (0, 7))  # tensor cores need a multiple of 8
-        return F.pad(states, (0, 8), value=1.0), torch.cat([self.output_table, columns], dim=1)
+    def count_parameters(self) -> tuple[int, int]:
+        """How many learn, and how many are frozen."""
+        learning = sum(parameter.numel() for parameter in self.parameters() if parameter.requires_grad)
+        return learning, sum(parameter.numel() for parameter in self.parameters()) - learning
+
+
+def _belongs(name: str, part: str) -> bool:
+    if part == "embeddings":
+        return name in VOCABULARY_WEIGHTS
+    return name == part or name.startswith((f"{part}.", f"{part}_norm."))

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from nmt.checkpoints.retention import find_model
 from nmt.corpus.report import REPORT_FILE, Report, read_report
-from nmt.runs.folder import RUN_FILE, SUMMARY_FILE, stored_record
+from nmt.runs.folder import RUN_FILE, SUMMARY_FILE, RunFolder
 from nmt.runs.logs import SAMPLES_FILE, Translations, read_metrics, read_rows, read_translations
 from nmt.runs.names import short_names
 from nmt.runs.seeds import group_by_seed, group_names
@@ -157,7 +157,7 @@ def _target_vocabulary(run: Run) -> set[str] | None:
 
 
 def _read(folder: Path, name: str) -> Run:
-    settings, metrics = stored_record(folder).all_settings, read_metrics(folder)
+    settings, metrics = RunFolder(folder).record().settings, read_metrics(folder)
     summary = read_json(folder / SUMMARY_FILE) if (folder / SUMMARY_FILE).exists() else {}
     if metrics and metrics[-1]["step"] > summary.get("step", 0):  # it has been started again since
         summary = {}

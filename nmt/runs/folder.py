@@ -1,27 +1,37 @@
-"""A run's folder: its record, its lock, and the disk space that it needs."""
+"""A run's folder, which owns what is stored: its paths, lock, record and summary, and the choice of a checkpoint."""
 
+import glob
 import os
 import shutil
 import uuid
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote
+from urllib.parse import quote, unquote
 
 import yaml
 from filelock import BaseFileLock, FileLock, Timeout
 
-from nmt.checkpoints.retention import checkpoint_folders, checkpoint_path
+from nmt import migrations
+from nmt.checkpoints.checksums import verify_checksums
+from nmt.checkpoints.info import read_info
+from nmt.checkpoints.retention import checkpoint_folders, checkpoint_path, find_model, list_checkpoints
 from nmt.config import Config, CorpusSpec
+from nmt.config.loading import read_settings, typed_settings
+from nmt.config.recipes import Recipe
 from nmt.corpus.report import REPORT_FILE, SIMILARITIES_FILE
 from nmt.runs.logs import METRICS_FILE, SAMPLES_FILE, TRANSLATIONS_FILE
 from nmt.runtime.errors import UserError
+from nmt.runtime.lines import read_lines
+from nmt.runtime.logging import log
 from nmt.runtime.storage import new_file, read_json, remove_leftovers, write_json, writing
+from nmt.runtime.version import code_version
+from nmt.text.tokenizer import Tokenizers
 
 RUN_FILE = "run.json"
 SUMMARY_FILE = "summary.json"
 CONFIG_FILE = "config.yaml"
-PATHS_COMMENT = "# Relative paths are from "  # the first line of CONFIG_FILE
+_PATHS_COMMENT = "# Relative paths are from "  # the first line of CONFIG_FILE
 # Every name that a run writes, replaces or deletes. It also adds to wandb/, and keeps an empty .lock.
 RUN_NAMES = (
     *(RUN_FILE, CONFIG_FILE, REPORT_FILE, METRICS_FILE, SAMPLES_FILE, TRANSLATIONS_FILE, SUMMARY_FILE),
@@ -35,98 +45,21 @@ class RunRecord:
 
     id: str
     data_digest: str
-    settings: dict[str, Any]
+    settings: dict[str, Any]  # that it last ran with
+    recipe: dict[str, Any] | None  # the name and the settings of the shipped recipe that it began with
+    code: list[dict[str, str | None]]  # each version and commit that it has run under
 
     @property
-    def all_settings(self) -> dict[str, Any]:
-        """With the settings that came after the run began, at the values that mean what it did then."""
-        settings = Config().flat() | {"data.cleaning": 1} | self.settings
-        for key in ("data.train", "data.dev", "data.test"):
-            if isinstance(corpora := settings[key], list):
-                settings[key] = [asdict(CorpusSpec("")) | one if isinstance(one, dict) else one for one in corpora]
-        return settings
+    def config(self) -> Config:
+        """The settings, to train with. One that this code does not know is refused."""
+        return Config().updated(typed_settings(self.settings, f"{RUN_FILE}: "))
 
-
-def read_record(folder: Path) -> RunRecord | None:
-    """The record of a run that has something to lose: one that stopped before its first checkpoint starts afresh."""
-    if folder.exists() and not folder.is_dir():
-        raise UserError(f"run.dir={folder} is a file. Choose a folder.")
-    if not (folder / RUN_FILE).exists():
-        if taken := _names_taken(folder):
-            raise UserError(f"{folder} has a {taken[0]} but no {RUN_FILE}, so it is not a run. Choose another run.dir.")
-        return None
-    record = stored_record(folder)
-    return record if has_weights(folder) else None
-
-
-def has_weights(run: Path) -> bool:
-    """Whether a run has a checkpoint or a final model."""
-    return bool(checkpoint_folders(run)) or (run / "model").exists()
-
-
-def _names_taken(folder: Path) -> list[str]:
-    taken = [name for name in RUN_NAMES if os.path.lexists(folder / name)]
-    if (folder / ".lock").is_dir() or ((folder / ".lock").exists() and (folder / ".lock").stat().st_size):
-        taken.append(".lock")
-    if (folder / "wandb").is_file():
-        taken.append("wandb")
-    return taken
-
-
-def is_part_of_run(path: Path) -> bool:
-    """Whether a run writes to this path: as one of its own files, or as a checkpoint."""
-    if path.parent.name == "checkpoints" and path.name.startswith(("step-", "parent")):
-        path = path.parent
-    return path.name in RUN_NAMES and (path.parent / RUN_FILE).exists()
-
-
-def read_summary(run: Path) -> dict[str, Any]:
-    """The run's summary.json, or nothing if it has none or has saved a later checkpoint since."""
-    summary = read_json(run / SUMMARY_FILE) if (run / SUMMARY_FILE).exists() else {}
-    newest = max(checkpoint_folders(run), default=None)
-    return {} if newest and newest > checkpoint_path(run, summary.get("step", 0)) else summary
-
-
-def stored_record(folder: Path) -> RunRecord:
-    """The record in a folder's run.json."""
-    try:
-        return RunRecord(**read_json(folder / RUN_FILE))
-    except TypeError as error:
-        raise UserError(
-            f"{folder / RUN_FILE} is damaged, or not a run's. Restore it, or choose another folder."
-        ) from error
-
-
-def lock(folder: Path) -> BaseFileLock:
-    """Take the folder for this process. The system frees the lock when it dies, so a dead run never blocks."""
-    held = FileLock(folder / ".lock", timeout=0)
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        held.acquire()
-    except Timeout as error:
-        raise UserError(f"another run is using {folder}. Stop it, or choose another run.dir.") from error
-    except OSError as error:
-        raise UserError(
-            f"cannot write to {folder}: {error.strerror}. Choose a writable run.dir; "
-            "to continue a run that is read-only, give its folder as run.resume_from."
-        ) from error
-    for place in (folder, folder / "checkpoints"):
-        remove_leftovers(place)
-    return held
-
-
-def write_record(config: Config, data_digest: str) -> str:
-    """Store the settings, in run.json and as a recipe. Returns the run's id, which stays the same when it resumes."""
-    folder = Path(config.run.dir)
-    run_id = stored_record(folder).id if (folder / RUN_FILE).exists() else uuid.uuid4().hex[:12]
-    with writing(folder):
-        newer = config.train.freeze, config.validate.parent, config.data.min_similarity, config.data.test_size
-        version = 2 if config.is_augmented or any(newer) else 1
-        write_json(folder / RUN_FILE, asdict(RunRecord(run_id, data_digest, config.flat())), version)
-        with new_file(folder / CONFIG_FILE) as file:
-            print(PATHS_COMMENT + quote(os.getcwdb()), file=file)
-            yaml.safe_dump(asdict(config), file, sort_keys=False, allow_unicode=True)
-    return run_id
+    @property
+    def own_recipe(self) -> Recipe | None:
+        """The shipped recipe, as it was when the run began."""
+        if not self.recipe:
+            return None
+        return Recipe(self.recipe["name"], typed_settings(self.recipe["settings"], f"{RUN_FILE}: "))
 
 
 @dataclass(frozen=True)
@@ -151,13 +84,170 @@ def disk_needs(config: Config, learning: int, frozen: int = 0) -> DiskNeeds:
     return DiskNeeds(checkpoints, model + 4 * optimizer_copies * learning, model * (1 + config.validate.parent))
 
 
-def require_space(folder: Path, needs: DiskNeeds) -> None:
-    """Refuse a run that would fill its disk before it ends."""
-    held = sum(file.stat().st_size for path in checkpoint_folders(folder) for file in path.glob("*.safetensors"))
-    needed, free = max(needs.checkpoint + needs.model, needs.total - held), shutil.disk_usage(folder).free
-    if needed > free:
-        raise UserError(
-            f"{folder} needs {needed / 1e6:,.0f} MB more, for {needs.checkpoints} checkpoints of "
-            f"{needs.checkpoint / 1e6:,.0f} MB and the final model, but its disk has {free / 1e6:,.0f} MB free. "
-            "Free some, or lower checkpoint.keep."
-        )
+@dataclass(frozen=True)
+class RunFolder:
+    """A folder that holds a run, or may come to."""
+
+    path: Path
+
+    @property
+    def exists(self) -> bool:
+        """Whether it holds a run."""
+        return (self.path / RUN_FILE).is_file()
+
+    @property
+    def has_begun(self) -> bool:
+        """Whether the run has something to lose. One that stopped before its first checkpoint starts afresh."""
+        return self.exists and (bool(checkpoint_folders(self.path)) or (self.path / "model").exists())
+
+    def record(self) -> RunRecord:
+        """Its run.json. A setting that is newer than the run has its default."""
+        try:
+            record = RunRecord(**migrations.run_record(read_json(self.path / RUN_FILE)))
+            return replace(record, settings=Config().flat() | record.settings)
+        except (TypeError, KeyError) as error:
+            raise UserError(
+                f"{self.path / RUN_FILE} is damaged, or not a run's. Restore it, or choose another folder."
+            ) from error
+
+    def write_record(self, config: Config, recipe: Recipe, data_digest: str) -> str:
+        """Store the settings, in run.json and as a recipe. Returns the run's id, which stays when it resumes."""
+        stated = {
+            key: value for key, value in Config().updated(recipe.settings).flat().items() if key in recipe.settings
+        }
+        own = {"name": recipe.name, "settings": stated} if recipe.is_shipped else None
+        record = RunRecord(uuid.uuid4().hex[:12], data_digest, config.flat(), own, [])
+        if self.has_begun:
+            record = replace(self.record(), settings=config.flat())
+        elif self.exists:
+            record = replace(record, id=self.record().id)
+        if code_version() not in record.code[-1:]:
+            record.code.append(code_version())
+        if (summary := self.summary()).get("finished"):  # under other settings; a kill must not leave it looking done
+            self.write_summary(summary | {"finished": False})
+        with writing(self.path):
+            write_json(self.path / RUN_FILE, asdict(record))
+            with new_file(self.path / CONFIG_FILE) as file:
+                print(_PATHS_COMMENT + quote(os.getcwdb()), file=file)
+                yaml.safe_dump(config.nested(), file, sort_keys=False, allow_unicode=True)
+        return record.id
+
+    def recipe_settings(self) -> dict[str, Any]:
+        """Its config.yaml. The run may have begun in another working folder, and its corpora are then still there."""
+        settings, first_line = read_settings(self.path / CONFIG_FILE), next(read_lines(self.path / CONFIG_FILE))
+        if first_line.startswith(_PATHS_COMMENT):
+            base = Path(unquote(first_line.removeprefix(_PATHS_COMMENT), errors="surrogateescape"))
+            settings |= {key: _found_from(base, settings.get(key)) for key in ("data.train", "data.dev", "data.test")}
+        return settings
+
+    def summary(self) -> dict[str, Any]:
+        """Its summary.json, or nothing if it has none or has saved a later checkpoint since."""
+        summary = read_json(self.path / SUMMARY_FILE) if (self.path / SUMMARY_FILE).exists() else {}
+        newest = max(checkpoint_folders(self.path), default=None)
+        return {} if newest and newest > checkpoint_path(self.path, summary.get("step", 0)) else summary
+
+    def write_summary(self, summary: dict[str, Any]) -> None:
+        """Replace its summary.json."""
+        with writing(self.path / SUMMARY_FILE):
+            write_json(self.path / SUMMARY_FILE, summary)
+
+    def newest_whole_checkpoint(self) -> Path:
+        """The newest checkpoint whose files all match their checksums."""
+        errors = []
+        for folder in reversed(checkpoint_folders(self.path)):
+            try:
+                verify_checksums(folder)
+                return folder
+            except UserError as error:
+                errors.append(str(error))
+        raise UserError(f"no checkpoint of {self.path} is whole. {errors[0]} Or choose another run.dir to start again.")
+
+    def tokenizers(self, source_bos: bool) -> Tokenizers:
+        """The tokenizers that it was trained with."""
+        folder = self.newest_whole_checkpoint() if checkpoint_folders(self.path) else self.path / "model"
+        return Tokenizers.load(folder, source_bos)
+
+    def lock(self) -> BaseFileLock:
+        """Take the folder for this process. The system frees the lock when it dies, so a dead run never blocks."""
+        held = FileLock(self.path / ".lock", timeout=0)
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+            held.acquire()
+        except Timeout as error:
+            raise UserError(f"another run is using {self.path}. Stop it, or choose another run.dir.") from error
+        except OSError as error:
+            raise UserError(
+                f"cannot write to {self.path}: {error.strerror}. Choose a writable run.dir; "
+                "to continue a run that is read-only, give its folder as run.resume_from."
+            ) from error
+        for place in (self.path, self.path / "checkpoints"):
+            remove_leftovers(place)
+        return held
+
+    def require_usable(self) -> None:
+        """Refuse a folder in which a run would replace something that is not its own."""
+        if self.path.exists() and not self.path.is_dir():
+            raise UserError(f"run.dir={self.path} is a file. Choose a folder.")
+        if self.exists:
+            self.record()
+            return
+        lock = self.path / ".lock"
+        taken = [name for name in RUN_NAMES if os.path.lexists(self.path / name)]
+        if lock.is_dir() or (lock.exists() and lock.stat().st_size):
+            taken.append(".lock")
+        if (self.path / "wandb").is_file():
+            taken.append("wandb")
+        if taken:
+            raise UserError(f"{self.path} has a {taken[0]}, and is not a run. Choose another run.dir.")
+
+    def require_space(self, needs: DiskNeeds) -> None:
+        """Refuse a run that would fill its disk before it ends."""
+        shards = (file for folder in checkpoint_folders(self.path) for file in folder.glob("*.safetensors"))
+        needed = max(needs.checkpoint + needs.model, needs.total - sum(file.stat().st_size for file in shards))
+        if needed > (free := shutil.disk_usage(self.path).free):
+            raise UserError(
+                f"{self.path} needs {needed / 1e6:,.0f} MB more, for {needs.checkpoints} checkpoints of "
+                f"{needs.checkpoint / 1e6:,.0f} MB and the final model, but its disk has {free / 1e6:,.0f} MB free. "
+                "Free some, or lower checkpoint.keep."
+            )
+
+
+def is_part_of_run(path: Path) -> bool:
+    """Whether a run writes to this path: as one of its own files, or as a checkpoint."""
+    if path.parent.name == "checkpoints" and path.name.startswith(("step-", "parent")):
+        path = path.parent
+    return path.name in RUN_NAMES and (path.parent / RUN_FILE).exists()
+
+
+def choose_model(path: Path) -> Path:
+    """The model folder that `find_model` gives, with a word on which it is, and a warning if it is out of date."""
+    folder = find_model(path)
+    steps = read_info(folder).steps
+    if folder != path:
+        log.info(f"Using {folder}, from update {', '.join(map(str, steps))}")
+    run = folder.parent
+    if folder.name == "model" and RunFolder(run).exists and not RunFolder(run).summary().get("finished"):
+        newer = [checkpoint for checkpoint in list_checkpoints(run) if checkpoint.step > max(steps, default=0)]
+        if newer:
+            log.warning(
+                f"{folder} is from an earlier end of the run, which has newer weights, up to update {newer[-1].step}. "
+                f"Finish the run, or give {newer[-1].path}."
+            )
+    return folder
+
+
+def _found_from(base: Path, corpora: Any) -> Any:
+    """A run may be continued from another folder than it began in. Its corpora are then where they were."""
+    if isinstance(corpora, tuple):
+        return tuple(_found_from(base, corpus) for corpus in corpora)
+    if isinstance(corpora, CorpusSpec):
+        return replace(corpora, path=_found_from(base, corpora.path), target=_found_from(base, corpora.target))
+    if corpora and not _names_a_file(Path(corpora)) and _names_a_file(base / corpora):
+        return str(base / corpora)
+    return corpora
+
+
+def _names_a_file(corpus: Path) -> bool:
+    """As a file, a folder, the prefix of aligned files, or a member of a zip or a workbook."""
+    is_prefix = any(corpus.parent.glob(f"{glob.escape(corpus.name)}.*"))
+    return corpus.exists() or is_prefix or any(parent.is_file() for parent in corpus.parents)

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from nmt.config import flagged
-from nmt.runs.folder import RUN_FILE, stored_record
+from nmt.runs.folder import RUN_FILE, RunFolder
 
 _SEED_IN_NAME = re.compile(r"(?<![a-z])seed[-_=]?(\d+)", re.IGNORECASE)
 
@@ -35,8 +35,8 @@ def _recipe_and_seed(system: Path) -> tuple[str, int]:
     if not (run / RUN_FILE).is_file():
         named = _SEED_IN_NAME.search(str(system))
         return _SEED_IN_NAME.sub("seed", str(system)), int(named[1]) if named else 0
-    record = stored_record(run)
-    settings = record.all_settings
+    record = RunFolder(run).record()
+    settings = record.settings
     shaping = {key: settings[key] for key in flagged("affects_results") if key != "run.seed"}
     return json.dumps([record.data_digest, shaping], sort_keys=True), settings["run.seed"]
 

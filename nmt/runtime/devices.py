@@ -56,17 +56,26 @@ def require_kernels(name: str, capability: tuple[int, int], built_for: list[str]
             return
         if int(number) <= 10 * major + minor and (kind == "compute" or int(number) // 10 == major):
             return
-    build = "torch 2.14 or earlier built for CUDA 12.6 (a +cu126 wheel)" if major < 8 else "a newer torch"
-    raise UserError(f"torch {torch.__version__} has no kernels for the {name} (sm_{major}{minor}). Install {build}.")
+    remedy = "Install a newer torch."
+    if major < 8:
+        remedy = "Install torch 2.14 or earlier built for CUDA 12.6, such as torch==2.10.0+cu126. On Kaggle, use T4 x2."
+    raise UserError(f"torch {torch.__version__} has no kernels for the {name} (sm_{major}{minor}). {remedy}")
+
+
+def usable_gpus() -> int:
+    """How many GPUs training may use. Accelerate's ACCELERATE_USE_CPU=true hides them all."""
+    return 0 if os.environ.get("ACCELERATE_USE_CPU", "").lower() == "true" else torch.cuda.device_count()
 
 
 def best_device() -> torch.device:
     """This process's GPU, checked, or the CPU."""
     if not torch.cuda.is_available():
         return torch.device("cpu")
-    index = int(os.environ.get("LOCAL_RANK", torch.cuda.current_device()))
-    if index >= torch.cuda.device_count():
-        raise UserError(f"there are more processes than the {torch.cuda.device_count()} GPUs. Lower --num_processes.")
+    if rank := os.environ.get("LOCAL_RANK"):
+        if int(rank) >= (gpus := torch.cuda.device_count()):
+            raise UserError(f"there are more processes than the {gpus} GPUs. Lower --num_processes.")
+        torch.cuda.set_device(int(rank))  # first, and for good: whatever is done on GPU 0 takes memory on it
+    index = torch.cuda.current_device()
     require_kernels(
         torch.cuda.get_device_name(index), torch.cuda.get_device_capability(index), torch.cuda.get_arch_list()
     )

@@ -51,14 +51,10 @@ def without_cudnn_attention() -> Iterator[None]:
 
 @contextmanager
 def restoring_torch(device: torch.device) -> Iterator[None]:
-    """After the block, torch has the threads, the current GPU and the random state that it had before."""
+    """After the block, torch has the threads and the random state that it had before."""
     threads = torch.get_num_threads()
-    gpus = [device] if device.type == "cuda" else []
-    current_gpu = torch.cuda.current_device() if gpus else None
     try:
-        with torch.random.fork_rng(gpus):
+        with torch.random.fork_rng([device] if device.type == "cuda" else []):
             yield
     finally:
         torch.set_num_threads(threads)
-        if current_gpu is not None:
-            torch.cuda.set_device(current_gpu)

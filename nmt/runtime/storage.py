@@ -15,7 +15,7 @@ from typing import Any, TextIO
 
 from nmt.runtime.errors import UserError
 
-FORMAT_VERSION = 2  # the newest that can be read
+FORMAT_VERSION = 3  # the one that is written; migrations.py upgrades the older ones
 _LEFTOVER = re.compile(r"\.(?P<name>.+)\.[0-9a-f]{8}\.(?P<kind>partial|replaced)")
 _ABANDONED_SECONDS = 24 * 3600
 
@@ -147,10 +147,10 @@ def remove_leftovers(folder: Path, name: str | None = None) -> None:
             leftover.unlink()
 
 
-def write_json(path: Path, content: dict[str, Any], version: int = 1) -> None:
-    """Write a JSON object, with the version of the earliest format in which it would be read rightly."""
+def write_json(path: Path, content: dict[str, Any]) -> None:
+    """Write a JSON object, with the version of the format."""
     with new_file(path) as file:
-        print(json.dumps({"format_version": version, **content}, ensure_ascii=False, indent=2), file=file)
+        print(json.dumps({"format_version": FORMAT_VERSION, **content}, ensure_ascii=False, indent=2), file=file)
 
 
 def read_json(path: Path) -> dict[str, Any]:

@@ -240,6 +240,10 @@ class Tokenizers:
         """A target sentence between its start and end tokens."""
         return [*self.target.start, *tokens, self.target.eos]
 
+    def fit(self, source: str, target: str, max_length: int) -> bool:
+        """Whether a pair has at most so many tokens on each side."""
+        return max(len(self.source.encode_one(source)), len(self.target.encode_one(target))) <= max_length
+
     def same_as(self, other: "Tokenizers") -> bool:
         """Whether both have the very same tokenizers."""
         sides = (self.source, other.source), (self.target, other.target)

@@ -23,7 +23,7 @@ class Vocabulary:
 
     def write(self, path: Path) -> None:
         """Write it as JSON."""
-        write_json(path, asdict(self), version=2)
+        write_json(path, asdict(self))
 
     @classmethod
     def read(cls, path: Path) -> "Vocabulary":

@@ -16,6 +16,7 @@ import torch.distributed as dist
 from accelerate import Accelerator
 from accelerate.utils import DistributedDataParallelKwargs
 from torch import Tensor, nn
+from torch.nn.parallel import DistributedDataParallel
 
 from nmt.runtime import compat
 from nmt.runtime.errors import UserError
@@ -40,9 +41,8 @@ class Distributed:
             log_with="wandb" if wandb else None,
             kwargs_handlers=[DistributedDataParallelKwargs(broadcast_buffers=False)],
         )
-        self.accelerator.gradient_accumulation_steps = 1  # whatever the launcher says: the step weighs its own losses
-        if on_cpu and hardware.precision == "fp16":  # Accelerate makes a scaler only for a GPU
-            self.accelerator.scaler = torch.amp.GradScaler("cpu")
+        # Accelerate makes a scaler only for fp16 on a GPU.
+        self.scaler = self.accelerator.scaler or torch.amp.GradScaler("cpu", enabled=hardware.precision == "fp16")
         self.rank: int = self.accelerator.process_index
         self.world_size: int = self.accelerator.num_processes
         if (launched := int(os.environ.get("WORLD_SIZE", self.world_size))) != self.world_size:
@@ -51,9 +51,13 @@ class Distributed:
             )
         # Flags and objects travel between the hosts, so that agreeing never waits for a GPU.
         self._hosts = dist.new_group(backend="gloo") if self.world_size > 1 else None
+        if not on_cpu:  # NCCL connects at its first collective, and needs memory that torch's cache will soon hold
+            self.all_reduce(torch.zeros(1, device=hardware.device))
 
-    def wrap_in_ddp(self, model: nn.Module) -> nn.Module:
-        """The model in DDP if there is a launcher, and otherwise the model itself."""
+    def wrap_in_ddp(self, model: nn.Module) -> DistributedDataParallel | None:
+        """The model in DDP, if there are other ranks."""
+        if self.world_size == 1:
+            return None
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "`broadcast_buffers`")  # Accelerate cannot pass its new name
             return self.accelerator.prepare(model, device_placement=[False])

@@ -8,6 +8,8 @@ from nmt.runs.analysis import Losses, overfitting_since
 from nmt.runtime.logging import log
 from nmt.training.validation import DevResult
 
+PATIENCE = "validate.patience"
+
 
 @dataclass(frozen=True)
 class Validation:
@@ -33,7 +35,7 @@ class EarlyStopping:
         was_overfitting = self.overfitting_since()
         scheduled = step % self.settings.every == 0
         self.validations.append(Validation(step, scheduled, dev.score(metric), dev.loss, train_loss))
-        praise = f" (best {metric})" if self.better_than(step) == 0 else ""
+        praise = f" (best {metric})" if self.rank_of(step) == 0 else ""
         log.info(f"Dev at update {step}: {dev}{praise}")
         if (since := self.overfitting_since()) and not was_overfitting:
             log.warning(
@@ -41,9 +43,9 @@ class EarlyStopping:
                 "The best checkpoint is kept. More data or a higher model.dropout would help."
             )
 
-    def should_stop(self) -> bool:
-        """Whether patience has run out."""
-        return bool(self.settings.patience and self.since_best() >= self.settings.patience)
+    def reason_to_end(self) -> str | None:
+        """The setting's name, once patience has run out."""
+        return PATIENCE if self.settings.patience and self.since_best() >= self.settings.patience else None
 
     def since_best(self) -> int:
         """How many scheduled validations came after the last one that improved on all before it."""
@@ -61,10 +63,10 @@ class EarlyStopping:
         """The dev score of an update, if it was validated."""
         return next((validation.merit for validation in self.validations if validation.step == step), None)
 
-    def better_than(self, step: int) -> int:
-        """How many validations were better than the one at `step`."""
+    def rank_of(self, step: int) -> int | None:
+        """How many validations were better than the one at `step`, if there was one."""
         score = self.score_at(step)
-        return sum(score is None or validation.merit > score for validation in self.validations)
+        return None if score is None else sum(validation.merit > score for validation in self.validations)
 
     def overfitting_since(self) -> int | None:
         """The update after which the model has been overfitting, if it is."""
@@ -77,3 +79,8 @@ class EarlyStopping:
     def load_state_dict(self, state: dict[str, Any]) -> None:
         """Go on from a checkpoint."""
         self.validations = [Validation(**stored) for stored in state["history"]["validations"]]
+
+
+def is_out_of_patience(summary: dict[str, Any], before: ValidateSettings, now: ValidateSettings) -> bool:
+    """Whether patience ended a run under the settings `before`, and has not been raised since."""
+    return summary["stopped_by"] == PATIENCE and bool(now.patience and now.patience <= (before.patience or 0))

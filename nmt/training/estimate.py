@@ -1,6 +1,5 @@
 """Timing a few real updates, to tell what a run will cost before it is started."""
 
-import tempfile
 import time
 from contextlib import closing
 from dataclasses import dataclass
@@ -8,12 +7,15 @@ from dataclasses import dataclass
 import psutil
 import torch
 
-from nmt.config import Config, parse_duration
+from nmt.data.prepare import prepare
 from nmt.runs.folder import disk_needs
-from nmt.training.announce import announce
+from nmt.runs.resolve import LoadedConfig, resolve, with_sampler
+from nmt.training.finetune import read_parent
+from nmt.training.hardware import training_device
 from nmt.training.interrupts import InterruptWatcher
+from nmt.training.logs.console import announce
 from nmt.training.run import connect
-from nmt.training.setup import build_trainer, choose_automatic_settings, new_model, read_inputs
+from nmt.training.setup import RunInputs, build_trainer
 from nmt.training.trainer import Trainer
 
 _UNTIMED_UPDATES = 2  # the first ones allocate memory and capture graphs
@@ -35,30 +37,25 @@ class Estimate:
     prepared_bytes: int
 
 
-def estimate(config: Config) -> Estimate:
+def estimate(config: LoadedConfig) -> Estimate:
     """Time a new run's first updates. This prepares the data as training would, and writes nothing else."""
-    watcher = InterruptWatcher(max_time=None, started=0)
-    with tempfile.TemporaryDirectory() as empty:
-        fresh = config.updated({"run.dir": empty, "run.resume_from": None, "run.max_time": None})
-        inputs = read_inputs(fresh, watcher)
-    data = inputs.data
+    on_gpu = training_device().type == "cuda"
+    found = resolve(config, read_parent, only_looking=True)
+    config, data = with_sampler(found.config, on_gpu), prepare(found.config, found.tokenizers)
     with connect(config, wandb=False) as distributed:
-        config = choose_automatic_settings(inputs.config, data, distributed.hardware)
-        model = new_model(inputs, distributed.hardware)
-        trainer = build_trainer(model, inputs.parent, config, data, watcher, distributed)
-        announce(config, data, trainer)
+        inputs = RunInputs(config, data, stored=None, parent=found.parent)
+        trainer = build_trainer(inputs, InterruptWatcher(max_time=None, started=0), distributed)
+        announce(config, data, trainer.updater, step=0)
         with closing(trainer.loader):
             updates, tokens, seconds = _time_updates(trainer)
-        weights = trainer.optimizer.weights
-        on_gpu = distributed.hardware.device.type == "cuda"
         return Estimate(
             timed_updates=updates,
             update_seconds=seconds / updates,
             tokens_per_second=tokens / seconds,
             epoch_seconds=trainer.loader.updates_an_epoch * seconds / updates,
-            run_seconds=_run_seconds(config, trainer.limits.last_update, seconds / updates),
+            run_seconds=trainer.schedule.seconds(seconds / updates),
             memory_bytes=torch.cuda.max_memory_reserved() if on_gpu else psutil.Process().memory_info().rss,
-            run_bytes=disk_needs(config, weights.count, weights.frozen_count).total,
+            run_bytes=disk_needs(config, *trainer.updater.model.count_parameters()).total,
             prepared_bytes=sum(file.stat().st_size for file in data.folder.rglob("*") if file.is_file()),
         )
 
@@ -79,7 +76,7 @@ def _time_updates(trainer: Trainer) -> tuple[int, int, float]:
 
 def _train(trainer: Trainer, updates: int) -> int:
     """Returns the target tokens, once the device has finished with them."""
-    learning_rate = trainer.scheduler.learning_rate(1)
+    learning_rate = trainer.schedule.lr(1)
     tokens = 0
     for step in range(1, updates + 1):
         update = trainer.loader.next_update()
@@ -88,12 +85,3 @@ def _train(trainer: Trainer, updates: int) -> int:
     if trainer.loader.device.type == "cuda":
         torch.cuda.synchronize()
     return tokens
-
-
-def _run_seconds(config: Config, last_update: int | None, update_seconds: float) -> float | None:
-    limits = []
-    if last_update:
-        limits.append(last_update * update_seconds)
-    if config.schedule.budget and not config.schedule.end:
-        limits.append(max(parse_duration(config.schedule.budget), config.schedule.warmup * update_seconds))
-    return min(limits, default=None)

@@ -1,26 +1,34 @@
-"""The final model: the average of the last checkpoints, the best one or the parent, whichever does best on dev."""
+"""The end of a launch: its summary, and the final model, which is whichever candidate does best on dev."""
 
+import platform
 from dataclasses import asdict, dataclass, replace
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+import torch
+
 from nmt.checkpoints.average import average
+from nmt.checkpoints.checksums import verify_checksums
 from nmt.checkpoints.contents import new_model_folder
 from nmt.checkpoints.folder import TRAINING_STATE, SavedModel
 from nmt.checkpoints.info import Scores, read_info
 from nmt.checkpoints.retention import Checkpoint, best, last_scheduled, list_checkpoints, parent_path, prune
-from nmt.checkpoints.shards import verify_checksums
 from nmt.config import CheckpointSettings, Config, DecodeSettings, parse_size
 from nmt.convert.card import write_own_card
-from nmt.runs.folder import read_summary
+from nmt.data.prepare import Prepared
+from nmt.runs.folder import RunFolder
 from nmt.runs.logs import Translations
 from nmt.runtime.errors import UserError
 from nmt.runtime.logging import log
 from nmt.runtime.storage import writing
+from nmt.runtime.version import code_version
 from nmt.training.distributed import Distributed
+from nmt.training.trainer import Trainer
 from nmt.training.validation import DevResult, Validator
 
 _LENGTH_PENALTIES = {0.6, 1.0, 1.4, 1.8}
+_LIBRARIES = "torch", "accelerate", "sentencepiece", "sacrebleu", "safetensors"
 
 
 @dataclass(frozen=True)
@@ -91,6 +99,38 @@ def write_final_model(config: Config, step: int, validator: Validator, distribut
     return FinalModel(scores, summary)
 
 
+def write_summary(config: Config, data: Prepared, trainer: Trainer, reason: str, final: dict[str, Any] | None) -> None:
+    """Write summary.json. `final` describes the final model, and is None if the run stopped short."""
+    updater, code = trainer.updater, code_version()
+    (any_without_graphs,) = trainer.distributed.any(not updater.graphs)
+    versions = {"nmt": code["version"], "commit": code["commit"], "python": platform.python_version()}
+    summary = {
+        "finished": final is not None,
+        "stopped_by": reason,
+        "step": trainer.step,
+        "last_step": trainer.schedule.last_step,
+        "epochs": trainer.loader.epochs,
+        "best_step": trainer.early_stopping.best_step(),
+        "overfitting_since": trainer.early_stopping.overfitting_since(),
+        **(final or {}),
+        "parameters": sum(updater.model.count_parameters()),
+        "pairs": data.report.kept,
+        "seconds": asdict(trainer.metrics.seconds),
+        "hardware": {
+            "device": updater.hardware.name,
+            "processes": trainer.distributed.world_size,
+            "threads": torch.get_num_threads(),
+            "precision": updater.hardware.precision,
+            "micro_tokens": updater.micro_tokens,
+            "step": "plain" if updater.why_plain else "fast",
+            "cuda_graphs": not any_without_graphs,
+            "compiled": updater.compiled,
+        },
+        "versions": versions | {library: version(library) for library in _LIBRARIES},
+    }
+    trainer.distributed.on_main(lambda: RunFolder(Path(config.run.dir)).write_summary(summary))
+
+
 def length_penalty_score(scores: Scores, metric: str) -> float:
     """What a length penalty is chosen by. chrF++ alone favors recall, and so long output that costs much BLEU."""
     return scores.bleu if metric == "bleu" else scores.bleu + scores.chrf
@@ -118,8 +158,8 @@ def _candidates(checkpoints: list[Checkpoint], settings: CheckpointSettings) -> 
 
 def _kind_to_keep(run: Path, step: int, checkpoints: list[Checkpoint]) -> str | None:
     """A final model of this very update is kept if its checkpoints are gone, since it could not be made again."""
-    summary = read_summary(run)
-    if not (summary.get("finished") and summary["step"] == step and (run / "model").is_dir()):
+    summary = RunFolder(run).summary()
+    if not ("model" in summary and summary["step"] == step and (run / "model").is_dir()):
         return None
     steps = read_info(run / "model").steps
     if set(steps) <= {checkpoint.step for checkpoint in checkpoints} | ({0} if parent_path(run).is_dir() else set()):

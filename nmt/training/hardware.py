@@ -1,16 +1,15 @@
 """What a run chooses by the device it finds."""
 
-import os
 import platform
 from dataclasses import dataclass
 
 import torch
 
 from nmt.config import TrainSettings
-from nmt.runtime.devices import best_device, cpu_has_bf16
+from nmt.runtime.devices import best_device, cpu_has_bf16, usable_gpus
 from nmt.runtime.logging import log
 
-_DTYPES = {"fp32": torch.float32, "fp16": torch.float16, "bf16": torch.bfloat16}
+_DTYPES = {"fp64": torch.float64, "fp32": torch.float32, "fp16": torch.float16, "bf16": torch.bfloat16}
 
 
 @dataclass(frozen=True)
@@ -28,10 +27,19 @@ class Hardware:
         """The type that the model computes in."""
         return _DTYPES[self.precision]
 
+    def autocast(self) -> torch.autocast:
+        """Within this block, products are computed in half precision, if the run is in one."""
+        return torch.autocast(self.device.type, self.dtype, enabled=self.precision in ("fp16", "bf16"))
+
+
+def training_device() -> torch.device:
+    """This process's GPU, or the CPU. A GPU that this torch has no kernels for is refused."""
+    return best_device() if usable_gpus() else torch.device("cpu")
+
 
 def find_hardware(settings: TrainSettings) -> Hardware:
     """This process's GPU or the CPU, with the precision nearest to the one that is asked for."""
-    device = torch.device("cpu") if os.environ.get("ACCELERATE_USE_CPU", "").lower() == "true" else best_device()
+    device = training_device()
     if device.type == "cpu":
         precision = cpu_precision(settings.precision, native_bf16=cpu_has_bf16())
         return Hardware(device, f"CPU ({platform.machine()})", precision, modern=False, graphs=False)

@@ -40,7 +40,7 @@ class InterruptWatcher:
         budget = parse_duration(max_time) if max_time else math.inf
         self.deadline = started + budget - _EXIT_SECONDS - min(0.02 * budget, 120)
         self.update_seconds = self.save_seconds = 0.0
-        self.signaled = False
+        self.signals: set[int] = set()  # that have come
 
     @property
     def out_of_time(self) -> bool:
@@ -49,16 +49,16 @@ class InterruptWatcher:
 
     def check(self) -> None:
         """Raise Interrupted if this process should stop."""
-        if self.signaled or self.out_of_time:
-            raise Interrupted(SIGNAL if self.signaled else TIME_LIMIT)
+        if self.signals or self.out_of_time:
+            raise Interrupted(SIGNAL if self.signals else TIME_LIMIT)
 
     @contextmanager
     def catching_signals(self) -> Iterator[None]:
-        """A signal only sets a flag. A second one changes nothing: a launcher often repeats the terminal's."""
+        """A signal is only noted. A second one changes nothing: a launcher often repeats the terminal's."""
         numbers = [signal.SIGTERM, signal.SIGINT]
         if signal.getsignal(signal.SIGHUP) == signal.SIG_DFL:  # losing the terminal would kill the process
             numbers.append(signal.SIGHUP)
-        with handling(numbers, lambda *_: setattr(self, "signaled", True)):
+        with handling(numbers, lambda number, _: self.signals.add(number)):
             yield
 
     def within_time(self, work: Callable[[], Path]) -> Path:

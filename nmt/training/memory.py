@@ -6,24 +6,24 @@ import psutil
 import torch
 
 from nmt.data.batch import Batch
+from nmt.model.transformer import Transformer
 from nmt.runtime.errors import UserError
 
-_BYTES_A_PARAMETER = {True: 16, False: 4}  # its weight and, if it learns, its gradient and Adam's two moments
 _PROBE_TOKENS = 4096  # also the micro-batch on a CPU, where a larger one is no faster
 
 
-def require_memory(model: torch.nn.Module, device: torch.device) -> None:
+def require_memory(model: Transformer, device: torch.device) -> None:
     """Refuse a model that cannot be trained in this memory. A host would not say so, but kill the process."""
-    parameters = sum(parameter.numel() for parameter in model.parameters())
-    needed = sum(_BYTES_A_PARAMETER[parameter.requires_grad] * parameter.numel() for parameter in model.parameters())
+    learning, frozen = model.count_parameters()
+    needed = 16 * learning + 4 * frozen  # a weight and, if it learns, its gradient and Adam's two moments
     if device.type == "cuda":
         _free, available = torch.cuda.mem_get_info(device)
     else:
         available = psutil.virtual_memory().total + psutil.swap_memory().total
     if needed > available:
         raise UserError(
-            f"a model of {parameters:,} parameters needs {needed / 2**30:,.1f} GiB of memory to train, and there are "
-            f"{available / 2**30:,.1f}. Lower model.width, model.feed_forward or the numbers of layers, "
+            f"a model of {learning + frozen:,} parameters needs {needed / 2**30:,.1f} GiB of memory to train, "
+            f"and there are {available / 2**30:,.1f}. Lower model.width, model.feed_forward or the numbers of layers, "
             "or use train.freeze."
         )
 

@@ -1,55 +1,73 @@
 """A run from start to end: prepare, connect the ranks, train, and write the final model."""
 
+import signal
 import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
+from pathlib import Path, PosixPath
 from typing import Any
 
 from nmt.config import Config
+from nmt.runs.folder import RunFolder
+from nmt.runs.logs import read_translations
+from nmt.runs.resolve import LoadedConfig
+from nmt.runs.resume import changed_settings
 from nmt.runtime.errors import UserError, explaining_system_errors
 from nmt.runtime.logging import log, showing_messages
 from nmt.runtime.pipes import keeping_pipes
 from nmt.runtime.process import restoring_torch, use_threads, without_cudnn_attention
 from nmt.training.distributed import Distributed
-from nmt.training.finalize import keep_parent, write_final_model
-from nmt.training.finished import stored_result
+from nmt.training.early_stopping import is_out_of_patience
+from nmt.training.finalize import keep_parent, write_final_model, write_summary
 from nmt.training.hardware import find_hardware
 from nmt.training.interrupts import Interrupted, InterruptWatcher
+from nmt.training.logs.wandb import wandb_modes
+from nmt.training.optim.schedule import has_ended
 from nmt.training.setup import RunInputs, open_trainer, read_inputs
-from nmt.training.summary import write_summary
-from nmt.training.wandb_logger import wandb_modes
 
 _TRAINING = threading.Lock()
 
 
-def train(config: Config) -> Path:
-    """Train, or continue the run in `run.dir`, and return that folder. `run.max_time` counts from this call."""
-    if not isinstance(config, Config):
+class RunPath(PosixPath):
+    """A run's folder. It is not `finished` if the run was stopped, and the same call would continue it."""
+
+    finished = False
+
+
+def train(config: Config) -> RunPath:
+    """Train, or continue the run in `run.dir`, and return that folder. `run.max_time` counts from this call.
+
+    Ctrl-C saves a checkpoint, and then raises KeyboardInterrupt.
+    """
+    if not isinstance(config, LoadedConfig):
         raise UserError(f"nmt.train takes settings, not {config!r:.80}. Write nmt.train(nmt.load_config(recipe)).")
-    train_since(config, time.monotonic())
-    return Path(config.run.dir)
+    folder = RunPath(config.run.dir)
+    folder.finished = bool(train_since(config, time.monotonic()))
+    return folder
 
 
-def train_since(config: Config, started: float) -> dict[str, Any]:
+def train_since(config: LoadedConfig, started: float) -> dict[str, Any]:
     """Train, with `run.max_time` counted from `started`. Returns the final scores, or nothing if it stopped short."""
+    watcher = InterruptWatcher(config.run.max_time, started)
     with _only_run_in_process(), showing_messages(), explaining_system_errors(), keeping_pipes():
-        watcher = InterruptWatcher(config.run.max_time, started)
         try:
             inputs = read_inputs(config, watcher)
         except Interrupted:
             inputs = None  # this rank still connects, or the others would wait for it
         with connect(config, wandb=bool(wandb_modes(config.log.wandb))) as distributed:
             (any_late,) = distributed.any(inputs is None)
-            if inputs and not any_late:
-                result = distributed.on_main(lambda: _result_if_finished(inputs))
-                return result or _train_to_the_end(inputs, watcher, distributed)
-            if distributed.rank == 0:
-                log.warning(
-                    "run.max_time ran out before the data was ready. Allow more time, or run nmt prepare first."
-                )
-            return {}
+            if any_late or not inputs:
+                if distributed.rank == 0:
+                    log.warning(
+                        "run.max_time ran out before the data was ready. Allow more time, or run nmt prepare first."
+                    )
+                return {}
+            result = distributed.on_main(lambda: _result_if_finished(inputs))
+            result = result or _train_to_the_end(inputs, watcher, distributed)
+    if signal.SIGINT in watcher.signals:
+        raise KeyboardInterrupt
+    return result
 
 
 @contextmanager
@@ -61,35 +79,50 @@ def connect(config: Config, wandb: bool) -> Iterator[Distributed]:
         yield distributed
 
 
-def _result_if_finished(inputs: RunInputs) -> dict[str, Any] | None:
-    folder = Path(inputs.config.run.dir)
-    if not inputs.stored or inputs.stored.folder != folder:
-        return None
-    if result := stored_result(inputs.config, inputs.stored, inputs.data):
-        log.info(
-            f"{folder} finished at update {result['step']}, by {result['stopped_by']}, and is left as it is. "
-            "To train it further, raise that setting."
-        )
-    return result
-
-
 def _train_to_the_end(inputs: RunInputs, watcher: InterruptWatcher, distributed: Distributed) -> dict[str, Any]:
-    folder, pairs = Path(inputs.config.run.dir), inputs.data.report.kept
+    config = inputs.config
     with watcher.catching_signals(), open_trainer(inputs, watcher, distributed) as trainer:
         try:
-            if inputs.config.validate.parent and trainer.step == 0:
-                keep_parent(inputs.config, trainer.saved_model, trainer.validator, distributed)
+            if config.validate.parent and trainer.step == 0:
+                keep_parent(config, trainer.saved_model(), trainer.validator, distributed)
             reason = trainer.train()
             log.info(f"Training ended at update {trainer.step}, by {reason}")
             distributed.gather(watcher.check)
-            final = write_final_model(inputs.config, trainer.step, trainer.validator, distributed)
+            final = write_final_model(config, trainer.step, trainer.validator, distributed)
         except Interrupted as interruption:
-            write_summary(folder, trainer, pairs, str(interruption), final=None)
+            write_summary(config, inputs.data, trainer, str(interruption), final=None)
             log.info(f"Stopped by {interruption} at update {trainer.step}. Run the same command to continue.")
             return {}
-        write_summary(folder, trainer, pairs, reason, final.summary)
+        write_summary(config, inputs.data, trainer, reason, final.summary)
         trainer.tracker.conclude(final.scores)
         return final.summary
+
+
+def _result_if_finished(inputs: RunInputs) -> dict[str, Any] | None:
+    """The run's summary, if these settings call for no more training, and for no other final model or scores."""
+    config, run = inputs.config, RunFolder(Path(inputs.config.run.dir))
+    summary = run.summary()
+    if inputs.stored != run or not summary.get("finished") or not (run.path / "model").is_dir():
+        return None
+    before = run.record().config
+    ended = has_ended(summary, before, config) or is_out_of_patience(summary, before.validate, config.validate)
+    other_model = any(key.startswith(("decode.", "checkpoint.average")) for key in changed_settings(config, before))
+    if not ended or other_model or _has_other_test_set(run, inputs):
+        return None
+    log.info(
+        f"{run.path} finished at update {summary['step']}, by {summary['stopped_by']}, and is left as it is. "
+        "To train it further, raise that setting."
+    )
+    return summary
+
+
+def _has_other_test_set(run: RunFolder, inputs: RunInputs) -> bool:
+    if not inputs.data.test_pairs:
+        return False
+    if not run.summary().get("test"):
+        return True
+    scored = read_translations(run.path)
+    return bool(scored and [(one.source, one.reference) for one in scored.sentences] != inputs.data.test_pairs)
 
 
 @contextmanager

@@ -1,7 +1,9 @@
-"""One update: the gradient, by the plain step or the fast one, and then the optimizer's step."""
+"""Running an update: choosing the plain step or the fast one, and recovering if memory or a compiler fails."""
 
+import gc
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -13,21 +15,27 @@ from nmt.config import Config
 from nmt.data.batch import Batch
 from nmt.data.loader import TrainLoader
 from nmt.data.samplers import Rows, Update, packed_row_length
-from nmt.model.loss import LossSums
+from nmt.model.loss import Sums
 from nmt.model.transformer import Transformer
+from nmt.runtime import compat
 from nmt.runtime.arithmetic import ceil_div
 from nmt.runtime.devices import seed_device
 from nmt.runtime.errors import UserError, is_out_of_memory
 from nmt.runtime.logging import log
 from nmt.runtime.process import release_free_memory
-from nmt.training.cuda_graph import CudaGraph
 from nmt.training.distributed import Distributed
+from nmt.training.fast import check
+from nmt.training.fast.step import FastStep
 from nmt.training.memory import tokens_that_fit
-from nmt.training.optim.optimizer import Optimizer
-from nmt.training.step import FastStep, PlainStep
-from nmt.training.step_check import find_fault
+from nmt.training.optim.ema import Ema
+from nmt.training.step import PlainStep
 
 T = TypeVar("T")
+DIVERGED = (
+    "Checkpoints from before are intact. Continue with a lower schedule.peak, or with train.precision=fp32 (or bf16)."
+)
+_MOST_SKIPS_IN_A_ROW = 20
+_LEAST_LOSS_SCALE = 2**-10
 _UPDATES_AHEAD = 4  # the host may queue this many: the GPU has work, and a stop takes effect soon
 _WORTH_COMPILING = 20_000  # updates
 _RELEASE_EVERY = 50  # updates; the next one must fault its memory in again
@@ -35,84 +43,147 @@ _RELEASE_EVERY = 50  # updates; the next one must fault its memory in again
 
 @dataclass(frozen=True)
 class UpdateResult:
-    """What an update measured. The tensors are on the device, and the next update overwrites them."""
+    """What an update measured. The tensors are on the device, and the next update may overwrite them."""
 
-    sums: LossSums  # of this rank's share of the update
-    grad_norm: Tensor
+    update: Update
+    sums: Sums  # of this rank's share of it
+    grad_norm: Tensor  # 0 if it was skipped
     skipped: Tensor  # 1 if the gradient was not finite, and the weights were left alone
 
 
 class Updater:
-    """Runs updates. It chooses between the plain step and the fast one, and recovers if memory or a compiler fails."""
+    """Runs updates on a model that is on its device."""
 
     def __init__(
-        self,
-        model: Transformer,
-        optimizer: Optimizer,
-        loader: TrainLoader,
-        config: Config,
-        distributed: Distributed,
-        last_update: int | None,
+        self, model: Transformer, loader: TrainLoader, config: Config, distributed: Distributed, last_step: int | None
     ) -> None:
         self.model = model
-        self.optimizer = optimizer
         self.loader = loader
-        self.settings = config.train
         self.distributed = distributed
         self.hardware = distributed.hardware
+        self.scaler = distributed.scaler
+        self.ema = Ema(model, config.optimizer.moving_average)
+        self.applied = torch.zeros((), device=self.hardware.device)  # how many updates were not skipped
+        self.skipped_in_a_row = torch.zeros_like(self.applied)
         self.compiled = False
-        self._seed = config.run.seed
-        self._longest_row = packed_row_length(config.data.max_length)
-        self._long_run = last_update is None or last_update >= _WORTH_COMPILING
+        self._config = config
+        self._long_run = last_step is None or last_step >= _WORTH_COMPILING
         self._queued: deque[torch.cuda.Event] = deque()
 
-        self._plain = PlainStep(model, optimizer.weights, config.train, distributed)
-        self._fast = FastStep(model, optimizer.weights, optimizer.loss_scaler, config.train, distributed)
-        self.fast = config.train.step != "plain"
-        self._choose_step()
-        self._optimizer_step = CudaGraph(
-            optimizer.step, enabled=self.hardware.graphs and self.fast, tidy_up=optimizer.loss_scaler.abandon_step
-        )
+        self._plain = PlainStep(model, config, self.hardware, self.scaler)
+        self.step: PlainStep | FastStep = self._plain
+        with self._keeping_buffers():
+            self.why_plain = "train.step=plain" if config.train.step == "plain" else self._try_fast_step()
+            if self.why_plain:
+                self.step = self._plain
+                if self.hardware.device.type == "cuda":
+                    gc.collect()  # the fast step's moments and graphs
+                self._set_up_step()
+        if self.why_plain:
+            self._plain.ddp = distributed.wrap_in_ddp(model)
 
     @property
     def graphs(self) -> bool:
         """Whether the micro-batches and the optimizer both run as CUDA graphs."""
-        return self._fast.graph.enabled and self._optimizer_step.enabled
+        return isinstance(self.step, FastStep) and self.step.graph.enabled and self.step.optimizer_graph.enabled
 
-    def run(self, update: Update, step: int, learning_rate: float) -> UpdateResult:
+    def run(self, update: Update, step: int, lr: float) -> UpdateResult:
         """Train on one update, the run's `step`th."""
-        sums = self._retrying(update.rows, lambda batches: self._accumulate(batches, update, step))
-        if self.fast:  # in the plain step, DDP has done it during the last backward pass
-            self._fast.all_reduce_gradients()
-        self.optimizer.learning_rate.fill_(learning_rate)
-        self._optimizer_step()
+
+        def backward(batches: list[Batch]) -> Sums:
+            # Dropout is seeded from the update's number, so that a checkpoint needs no random state.
+            seeds = np.random.SeedSequence([self._config.run.seed, step, self.distributed.rank])
+            seed_device(self.hardware.device, int(seeds.generate_state(1, np.uint64)[0]))
+            return self.step.backward(batches, loss_weight=1 / update.target_tokens)
+
+        sums = self._retrying(update.rows, backward)
+        grad_norm = self.step.update_weights(lr)
+        skipped = (~grad_norm.isfinite()).float()
+        self.ema.update(self.applied, skipped)
+        self.applied += 1 - skipped
+        self.skipped_in_a_row = (self.skipped_in_a_row + 1) * skipped
         if self.hardware.device.type == "cuda":
             self._limit_queue()
         elif step % _RELEASE_EVERY == 0:
             release_free_memory()
-        return UpdateResult(sums, self.optimizer.grad_norm, self.optimizer.skipped)
+        return UpdateResult(update, sums, grad_norm.nan_to_num(0, 0), skipped)
 
-    @property
-    def _step_in_use(self) -> FastStep | PlainStep:
-        return self._fast if self.fast else self._plain
+    def require_finite_gradients(self, step: int) -> None:
+        """Refuse to go on if no recent update could be applied. A few skipped ones are normal in fp16."""
+        if (skipped := int(self.skipped_in_a_row)) >= _MOST_SKIPS_IN_A_ROW:
+            raise UserError(f"at update {step}, the last {skipped} gradients were not finite. {DIVERGED}")
+        if self.scaler.get_scale() < _LEAST_LOSS_SCALE:
+            raise UserError(f"at update {step}, the fp16 loss scale has collapsed. {DIVERGED}")
 
-    def _accumulate(self, batches: list[Batch], update: Update, step: int) -> LossSums:
-        # Dropout is seeded from the update's number, so that a checkpoint needs no random state.
-        seeds = np.random.SeedSequence([self._seed, step, self.distributed.rank])
-        seed_device(self.hardware.device, int(seeds.generate_state(1, np.uint64)[0]))
-        return self._step_in_use.accumulate(batches, loss_weight=1 / update.target_tokens)
+    def state_dict(self) -> dict[str, Tensor]:
+        """The tensors that a checkpoint keeps beside the model."""
+        state = {"applied": self.applied, "skipped_in_a_row": self.skipped_in_a_row}
+        if self.scaler.is_enabled():
+            scale, since_overflow = compat.scaler_state(self.scaler)
+            state |= {"loss_scale": torch.tensor(scale), "since_overflow": torch.tensor(since_overflow)}
+        return state | self.ema.state_dict() | self.step.state_dict()
 
-    def _limit_queue(self) -> None:
-        self._queued.append(torch.cuda.current_stream().record_event())
-        if len(self._queued) > _UPDATES_AHEAD:
-            self._queued.popleft().synchronize()
+    def load_state_dict(self, state: Mapping[str, Tensor]) -> None:
+        """Go on from a checkpoint, which has no loss scale if the run began in another precision."""
+        self.applied.copy_(state["applied"])
+        self.skipped_in_a_row.copy_(state["skipped_in_a_row"])
+        if self.scaler.is_enabled() and "loss_scale" in state:
+            compat.set_scaler_state(self.scaler, float(state["loss_scale"]), int(state["since_overflow"]))
+        self.ema.load_state_dict(state)
+        of_parameters = {name: tensor for name, tensor in state.items() if "." in name}
+        self.step.load_state_dict({name: of_parameters[name] for name in of_parameters.keys() - self.ema.state_dict()})
+
+    def _try_fast_step(self) -> str | None:
+        """Returns why it cannot be used, if so. It must pass on every rank, since they must all take the same step."""
+        try:
+            difference = check.compare_code(self._config) or self._start_fast_step()
+        except UserError:
+            raise
+        except Exception as error:  # the plain code may have been changed in any way
+            difference = f"the fast step failed its check ({type(error).__name__}: {str(error).strip()[:300]})"
+        difference = next(filter(None, self.distributed.gather(lambda: difference)), None)
+        if difference and self._config.train.step == "fast":
+            raise UserError(f"train.step=fast would not train as the plain step does: {difference}. Leave it out.")
+        return difference
+
+    def _start_fast_step(self) -> str | None:
+        one_shape, world_size = self.loader.sampler.one_shape, self.distributed.world_size
+        self.step = fast = FastStep(self.model, self._config, self.hardware, self.scaler, one_shape, world_size)
+        self._set_up_step()
+        return self._retrying(
+            self.loader.peek().rows,
+            lambda batches: check.compare_on_device(fast, self._plain, batches[0]) if batches else None,
+        )
+
+    @contextmanager
+    def _keeping_buffers(self) -> Iterator[None]:
+        """A model may change its buffers as it runs, and the trials at start-up must not count."""
+        before = {name: buffer.clone() for name, buffer in self.model.named_buffers()}
+        yield
+        for name, buffer in before.items():
+            self.model.get_buffer(name).detach().copy_(buffer)
+
+    def _set_up_step(self) -> None:
+        """Size the micro-batches for the step in use, and compile the layers if that is asked for."""
+        self.micro_tokens = self._config.train.micro_tokens or self._tokens_that_fit()
+        wanted = self._config.train.compile
+        if not self.compiled and (wanted is True or (wanted == "auto" and self.hardware.modern and self._long_run)):
+            self.compiled = True
+            for layer in {*self.model.encoder, *self.model.decoder}:  # like layers then share one compilation
+                layer.forward = torch.compile(layer.forward, dynamic=not self.loader.sampler.one_shape)
+
+    def _tokens_that_fit(self) -> int:
+        width = packed_row_length(self._config.data.max_length)
+        without_graph = self.step.graph.bypassed() if isinstance(self.step, FastStep) else nullcontext()
+        with without_graph, torch.compiler.set_stance("force_eager"):
+            return tokens_that_fit(lambda batch: self.step.backward([batch], 0.0), width, self.hardware.device)
 
     def _retrying(self, rows: Rows, work: Callable[[list[Batch]], T]) -> T:
-        """Run `work` on this rank's micro-batches. After a fault that it can avoid, the rank starts them again."""
+        """Run `work` on this rank's micro-batches. After an error that it can avoid, the rank starts them again."""
         rank, world_size = self.distributed.rank, self.distributed.world_size
         while True:
-            micro_batches = self.loader.micro_batches(rows, rank, world_size, self.micro_tokens)
-            if not micro_batches and not self.fast:  # DDP waits for every rank's backward pass
+            micro_batches = self.loader.sampler.micro_batches(rows, rank, world_size, self.micro_tokens)
+            if not micro_batches and self.step is self._plain:  # DDP waits for every rank's backward pass
                 micro_batches = [rows.padding()]
             try:
                 return work([self.loader.collate(micro_batch) for micro_batch in micro_batches])
@@ -123,49 +194,10 @@ class Updater:
                     self._stop_compiling(error)
                 else:
                     raise
-            self._fast.graph.forget()
+            if isinstance(self.step, FastStep):
+                self.step.graph.forget()
             if self.hardware.device.type == "cuda":
                 torch.cuda.empty_cache()
-
-    def _choose_step(self) -> None:
-        if self.settings.step == "auto" and self.hardware.device.type == "cuda":
-            self.fast = self._fast_step_passes()
-        elif self.fast:
-            self._set_up_step()
-        if not self.fast:
-            self._fast.graph.forget()
-            self._set_up_step()
-            self._plain.wrap_in_ddp()
-
-    def _fast_step_passes(self) -> bool:
-        """It must pass on every rank, since they must all take the same step."""
-
-        def check(batches: list[Batch]) -> str | None:
-            return find_fault(self._fast, self._plain, batches[0]) if batches else None
-
-        try:
-            self._set_up_step()
-            fault = self._retrying(self.loader.peek().rows, check)
-        except RuntimeError as error:
-            fault = str(error).strip()[:300]
-        if fault:
-            rank = self.distributed.rank
-            log.warning(f"the fast step failed its check on rank {rank} ({fault}); using train.step=plain")
-        (failed,) = self.distributed.any(bool(fault))
-        return not failed
-
-    def _set_up_step(self) -> None:
-        """Size the micro-batches for the step in use, and compile the layers if that is asked for."""
-        self.micro_tokens = self.settings.micro_tokens or self._tokens_that_fit()
-        if not self.compiled:
-            self._start_compiling()
-
-    def _tokens_that_fit(self) -> int:
-        def trial(batch: Batch) -> None:
-            self._step_in_use.accumulate([batch], loss_weight=0.0)
-
-        with self._fast.graph.bypassed(), torch.compiler.set_stance("force_eager"):
-            return tokens_that_fit(trial, self._longest_row, self.hardware.device)
 
     def _halve_micro_batches(self, rows: int, width: int) -> None:
         if rows == 1:
@@ -179,16 +211,13 @@ class Updater:
             )
         log.warning(f"out of memory on rank {rank}; going on with train.micro_tokens={self.micro_tokens}")
 
-    def _start_compiling(self) -> None:
-        """Layer by layer: all the layers of the encoder, and of the decoder, then share one compilation."""
-        wanted = self.settings.compile
-        self.compiled = wanted is True or (wanted == "auto" and self.hardware.modern and self._long_run)
-        if self.compiled:
-            for layer in [*self.model.encoder, *self.model.decoder]:
-                layer.forward = torch.compile(layer.forward, dynamic=self.settings.sampler != "packed")
-
     def _stop_compiling(self, error: Exception) -> None:
         log.warning(f"torch.compile failed; going on without it: {str(error).strip()[:300]}")
         self.compiled = False
-        for layer in [*self.model.encoder, *self.model.decoder]:
+        for layer in {*self.model.encoder, *self.model.decoder}:
             del layer.forward
+
+    def _limit_queue(self) -> None:
+        self._queued.append(torch.cuda.current_stream().record_event())
+        if len(self._queued) > _UPDATES_AHEAD:
+            self._queued.popleft().synchronize()

@@ -15,16 +15,17 @@ from nmt.data.collate import collate
 from nmt.data.prepare import Prepared
 from nmt.data.samplers import BucketedSampler
 from nmt.evaluation.scores import metrics, sample, score
-from nmt.model.loss import LossSums
+from nmt.model.loss import measure, predict
 from nmt.runs.logs import Sentence
 from nmt.runtime.errors import UserError
 from nmt.text.word_breaks import bleu_tokenizer_for
 from nmt.training.distributed import Distributed
-from nmt.training.divergence import DIVERGED
 from nmt.training.interrupts import InterruptWatcher
+from nmt.training.updater import DIVERGED
 from nmt.translation.backends.transformer import TransformerEngine
 
 _BATCH_TOKENS = 4096
+_BATCH_LOGITS = 2**26  # so a large vocabulary gets smaller batches
 
 
 @dataclass(frozen=True)
@@ -77,7 +78,8 @@ class Validator:
             (credit(one)[0], config.data.of(one).direction[1]) for one in corpus_specs(config.data.test)
         ]
         self._language = config.data.direction[1]
-        self._batch_tokens = min(config.train.micro_tokens or _BATCH_TOKENS, _BATCH_TOKENS)
+        most_tokens = _BATCH_LOGITS // data.tokenizers.target.size
+        self._batch_tokens = min(config.train.micro_tokens or _BATCH_TOKENS, _BATCH_TOKENS, most_tokens)
 
     def is_due(self, step: int) -> bool:
         """Whether `validate.every` asks for a validation after this update."""
@@ -89,19 +91,19 @@ class Validator:
 
     def on_dev(self, model: SavedModel, sentences: int | None = None) -> DevResult:
         """The loss on the whole dev set, and the scores on all of it or on a fixed sample of `sentences`."""
-        engine = TransformerEngine(model, self._device)
+        engine = self._engine(model)
         shares = self._distributed.gather(lambda: self._loss_sums(engine))
-        means = LossSums(*torch.stack(shares).sum(dim=0) / self._data.dev.target.lengths.sum())
-        if not means.unsmoothed.isfinite():
+        nll, accuracy = (torch.stack(shares).sum(dim=0) / self._data.dev.target.lengths.sum()).tolist()
+        if not math.isfinite(nll):
             raise UserError(f"the dev loss is not finite. {DIVERGED}")
         scores, translated = self._translate(engine, sample(self._data.dev_pairs, sentences))
-        return DevResult(means.unsmoothed.item(), means.correct.item(), scores, translated, len(self._data.dev_pairs))
+        return DevResult(nll, accuracy, scores, translated, len(self._data.dev_pairs))
 
     def on_test(self, model: SavedModel) -> tuple[Scores, list[Sentence]] | None:
         """The scores and translations of the test set, if there is one."""
         if not self._data.test_pairs:
             return None
-        return self._translate(TransformerEngine(model, self._device), self._data.test_pairs)
+        return self._translate(self._engine(model), self._data.test_pairs)
 
     def by_test_set(self, sentences: list[Sentence]) -> dict[str, Scores]:
         """Each test set's own scores, by its name, if there are several."""
@@ -119,6 +121,9 @@ class Validator:
             scores[unique] = score([one.translation for one in own], [one.reference for one in own], tokenize)
         return scores
 
+    def _engine(self, model: SavedModel) -> TransformerEngine:
+        return TransformerEngine(model, self._device, gpu_dtype=self._distributed.hardware.dtype)
+
     def _translate(self, engine: TransformerEngine, pairs: list[Pair]) -> tuple[Scores, list[Sentence]]:
         """The ranks take the sentences in turn."""
         rank, ranks = self._distributed.rank, self._distributed.world_size
@@ -134,13 +139,14 @@ class Validator:
 
     @torch.inference_mode()
     def _loss_sums(self, engine: TransformerEngine) -> torch.Tensor:
-        """This rank's share of the dev set's LossSums. The ranks take the batches in turn."""
+        """This rank's share of the dev set's NLL and correct tokens. The ranks take the batches in turn."""
         (model,) = engine.models
         sampler = BucketedSampler(self._data.dev, self._batch_tokens, seed=0)
         plan = sampler.plan(0)
-        sums = torch.zeros(len(LossSums._fields), dtype=torch.float64, device=self._device)
+        sums = torch.zeros(2, dtype=torch.float64, device=self._device)
         for index in range(self._distributed.rank, len(plan), self._distributed.world_size):
             self._watcher.check()
             batch = collate(self._data.dev, sampler.update(plan, index).rows, self._device)
-            sums += torch.stack(model(batch))
+            found = measure(*predict(model, batch))
+            sums += torch.stack([found["unsmoothed_loss"], found["accuracy"]])
         return sums.cpu()

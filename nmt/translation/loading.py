@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from nmt.checkpoints.foreign import library_of
 from nmt.checkpoints.retention import despite_pruning
-from nmt.runs.weights import choose_model
+from nmt.runs.folder import choose_model
 from nmt.runtime.errors import UserError
 from nmt.runtime.files import FileName
 from nmt.runtime.hub import model_folder

@@ -9,10 +9,11 @@ from runs import column, steps
 from safetensors.torch import load_file
 
 from nmt.checkpoints.average import average
+from nmt.checkpoints.checksums import write_checksums
 from nmt.checkpoints.folder import SavedModel
 from nmt.checkpoints.retention import checkpoint_path, find_model
-from nmt.checkpoints.shards import write_checksums
 from nmt.data.batch import Sequences
+from nmt.model.transformer import Transformer
 from nmt.runtime.errors import UserError
 
 
@@ -106,3 +107,40 @@ def test_a_model_that_is_read_and_written_again_has_the_same_shards(tmp_path):
     first = save(random_saved(), tmp_path / "first", shard_size=20_000)
     second = save(SavedModel.read(first), tmp_path / "second", shard_size=20_000)
     assert all(file.read_bytes() == (second / file.name).read_bytes() for file in first.glob("model*"))
+
+
+@pytest.mark.parametrize("section", ["model", "decode", None])
+def test_an_unknown_setting_is_refused_by_name(section, nmt, corpus, tmp_path):
+    (tmp_path / "checkpoints").mkdir()
+    folder = save(random_saved(), checkpoint_path(tmp_path, 1))
+    info = json.loads((folder / "config.json").read_bytes())
+    info.get(section, info)["rotary"] = True
+    (folder / "config.json").write_text(json.dumps(info))
+    (folder / "checksums.json").unlink()
+    write_checksums(folder)
+    export = "export", folder, "--format", "ctranslate2", "-o", tmp_path / "out"
+    for command in ("translate", tmp_path, "-i", corpus / "dev.en"), export:
+        assert "rotary, which this code does not know" in nmt(*command, expect=2).err
+
+
+def test_an_unused_or_a_missing_weight_is_refused_by_name():
+    saved = random_saved()
+    with pytest.raises(UserError, match="gate should be absent"):
+        replace(saved, weights=saved.weights | {"gate": torch.ones(2)}).build()
+    del saved.weights["decoder_norm.bias"]
+    with pytest.raises(UserError, match=r"decoder_norm\.bias should be \(16,\), and is absent"):
+        saved.build()
+
+
+def test_a_weight_that_two_layers_share_stays_shared_and_two_different_ones_are_not_merged(tmp_path, monkeypatch):
+    apart, build = random_saved(), Transformer.__init__
+
+    def sharing(model, *arguments):
+        build(model, *arguments)
+        model.decoder_norm.weight = model.encoder_norm.weight
+
+    monkeypatch.setattr(Transformer, "__init__", sharing)
+    model = SavedModel.read(save(random_saved(), tmp_path / "m")).build()
+    assert model.decoder_norm.weight is model.encoder_norm.weight
+    with pytest.raises(UserError, match=r"encoder_norm\.weight and decoder_norm\.weight differ"):
+        apart.build()

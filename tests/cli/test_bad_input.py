@@ -6,7 +6,7 @@ from runs import contents, write_parallel
 from tables import PAIRS
 
 from nmt import Translator, UserError, load_config, train
-from nmt.checkpoints.shards import write_checksums
+from nmt.checkpoints.checksums import write_checksums
 
 
 @pytest.mark.parametrize(

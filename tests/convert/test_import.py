@@ -80,7 +80,7 @@ def test_an_import_is_the_same_model_and_stays_so_through_fine_tuning_and_export
     nmt("import", folder, *LANGUAGES, "-o", tmp_path / "ours")
     imported = SavedModel.read(tmp_path / "ours")
     assert_same(imported, folder, foreign.PAIRS[:30], prefix, codes)
-    assert json.loads((tmp_path / "ours/config.json").read_bytes())["format_version"] == 2
+    assert json.loads((tmp_path / "ours/config.json").read_bytes())["format_version"] == 3
 
     nmt(*tuning(folder, corpus, tmp_path / "run", "train.freeze=null"))
     tuned = SavedModel.read(tmp_path / "run/model")

@@ -130,7 +130,7 @@ def test_an_epoch_follows_from_its_seed_and_number_alone(epochs):
 
 
 def test_an_epochs_last_update_has_its_own_tokens_and_not_the_next_epochs(epochs):
-    *_, augmenter, data, config = epochs(*AUGMENTED)
+    *_, augmenter, data, config = epochs(*AUGMENTED, "train.sampler=bucketed")
     loader, tokens = TrainLoader(config, data.train, torch.device("cpu"), augmenter), Counter()
     while not loader.epoch:
         batch = loader.collate(loader.next_update().rows)

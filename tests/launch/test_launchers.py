@@ -9,10 +9,11 @@ import sys
 
 import psutil
 import pytest
-from ranks import free_port
 from runs import ROOT, assert_identical, assert_same_updates, column, launch, steps, train_on, wait_until
 
-pytestmark = pytest.mark.slow
+from nmt.runtime.spawning import free_port
+
+pytestmark = pytest.mark.release
 
 TRAIN = ROOT / "launch/train.py"
 
@@ -72,3 +73,25 @@ def test_the_slurm_script_requeues_until_the_run_is_finished(tiny, tmp_path):
         subprocess.run(command, cwd=ROOT, env=environment | {"MAX_TIME": time}, check=True, timeout=280)
         assert json.loads((tmp_path / "run/summary.json").read_bytes())["finished"] == done
         assert (tmp_path / "asked").read_text() == "requeue 7\n"
+
+
+def test_accelerate_on_a_cpu_without_our_config_file_gets_the_processes_that_it_asks_for(nmt, tiny, tmp_path):
+    nmt("train", *tiny(name="one"))
+    assert "Training on 2 x" in finished(launch("--num_processes", 2, TRAIN, *tiny()))
+    assert_same_updates(tmp_path / "run", tmp_path / "one")
+
+
+def test_the_command_starts_fresh_processes_that_match_one_and_stop_on_ctrl_c(nmt, tiny, tmp_path):
+    command = [sys.executable, "-m", "nmt", "train", *tiny("train.max_updates=null"), "--processes", "2"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, start_new_session=True) as process:
+        try:
+            wait_until(lambda: steps(tmp_path / "run"))
+        finally:
+            os.killpg(process.pid, signal.SIGINT)  # as a terminal does
+        messages = process.communicate(timeout=100)[1]
+    assert process.returncode == 130 and "Training on 2 x" in messages and "Traceback" not in messages
+    end = column(tmp_path / "run", "step")[-1]
+    assert steps(tmp_path / "run")[-1] == end
+    for name in ("run", "one"):
+        nmt("train", *tiny(f"train.max_updates={end + 1}", name=name))
+    assert_same_updates(tmp_path / "run", tmp_path / "one")

@@ -5,8 +5,9 @@ from models import random_model
 
 from nmt.data.batch import Sequences
 from nmt.model import cpu_kernels
+from nmt.model.attention import ScaledDotProductAttention
 from nmt.model.cpu_kernels import attention, dropout, linear, use_cpu_kernels
-from nmt.model.loss import smoothed_loss
+from nmt.model.fused_loss import smoothed_loss
 from nmt.runtime.compat import has_onednn_linear
 
 
@@ -41,8 +42,8 @@ def test_whole_blocks_do_not_change_the_loss(chunk, rdrop, monkeypatch):
     results = []
     for uses_amx in (True, False):
         monkeypatch.setattr(cpu_kernels, "USES_AMX", uses_amx)
-        sums = smoothed_loss(*tensors, labels, real, 0.1, chunk, rdrop)
-        results.append((torch.stack(sums), *torch.autograd.grad(sums.loss, tensors)))
+        loss = smoothed_loss(*tensors, labels, real, 0.1, chunk, rdrop)
+        results.append((torch.stack([*loss.sums.values()]), *torch.autograd.grad(loss.total, tensors)))
     for own, plain in zip(*results, strict=True):
         assert (own - plain).norm() < 0.01 * plain.norm()
 
@@ -54,7 +55,7 @@ def test_batches_of_like_size_give_amx_the_same_products(monkeypatch):
         with torch.profiler.profile(record_shapes=True) as profile:
             states = linear(bf16(tokens, 16), bf16(64, 16), bf16(64))
             labels = torch.zeros(tokens, dtype=torch.long)
-            smoothed_loss(states, bf16(32, 64), labels, labels == 0, 0.1).loss.backward()
+            smoothed_loss(states, bf16(32, 64), labels, labels == 0, 0.1).total.backward()
         return [event.input_shapes for event in profile.events() if event.name in ("aten::mm", "aten::addmm")]
 
     assert products(70) == products(100) != products(130)
@@ -76,12 +77,25 @@ def test_dropout_drops_its_share_and_keeps_the_mean(rate):
     assert kept.mean().item() == pytest.approx(1, abs=0.005)
 
 
-@pytest.mark.slow
 def test_the_kernels_change_a_models_layers_but_not_its_parameters_or_its_results():
     plain, fast = random_model(), random_model()
     use_cpu_kernels(fast)
     text = Sequences.padded([[5, 6, 7, 3], [8, 3]], torch.device("cpu"))
     real = text.segments > 0
-    assert {type(module) for module in fast.modules()}.isdisjoint({torch.nn.Linear, torch.nn.Dropout})
+    assert {type(module) for module in fast.modules()}.isdisjoint(
+        {torch.nn.Linear, torch.nn.Dropout, ScaledDotProductAttention}
+    )
     assert list(fast.state_dict()) == list(plain.state_dict())
     torch.testing.assert_close(fast.states(text, text)[real], plain.states(text, text)[real])
+
+
+@pytest.mark.parametrize("in_training", [False, True])
+def test_an_edit_to_attention_is_not_replaced_by_the_kernel(in_training, monkeypatch):
+    usual = ScaledDotProductAttention.forward
+
+    def sharper(attention, queries, *rest):
+        return usual(attention, queries * (1.01 if attention.training == in_training else 1), *rest)
+
+    monkeypatch.setattr(ScaledDotProductAttention, "forward", sharper)
+    use_cpu_kernels(model := random_model())
+    assert type(model.decoder[0].cross_attention.block.attention) is ScaledDotProductAttention

@@ -4,7 +4,7 @@ import torch.nn.functional as F
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nmt.model.loss import smoothed_loss
+from nmt.model.fused_loss import smoothed_loss
 
 
 def problem(tokens, vocabulary, width, dtype=torch.float64):
@@ -20,10 +20,12 @@ def plain(states, weight, labels, real, smoothing):
 @given(st.integers(1, 40), st.integers(2, 70), st.integers(1, 50), st.sampled_from([0.0, 0.1, 0.5]))
 def test_the_chunked_loss_equals_cross_entropy_with_its_gradients(tokens, vocabulary, chunk, smoothing):
     states, weight, labels, real = inputs = problem(tokens, vocabulary, 6)
-    sums, expected = smoothed_loss(*inputs, smoothing, chunk), plain(*inputs, smoothing)
+    loss, expected = smoothed_loss(*inputs, smoothing, chunk), plain(*inputs, smoothing)
     correct = ((states @ weight.T).argmax(dim=1) == labels)[real].sum()
+    sums = [loss.sums[name] for name in ("cross_entropy", "unsmoothed_loss", "accuracy")]
+    assert not any(one.requires_grad for one in loss.sums.values())
     torch.testing.assert_close(torch.stack(sums), torch.stack([expected, plain(*inputs, 0.0), correct]))
-    torch.testing.assert_close(*(torch.autograd.grad(3 * loss, [states, weight]) for loss in (sums.loss, expected)))
+    torch.testing.assert_close(*(torch.autograd.grad(3 * one, [states, weight]) for one in (loss.total, expected)))
 
 
 def plain_r_drop(states, weight, labels, real):
@@ -39,7 +41,7 @@ def in_pairs(tokens, vocabulary, width):
 @given(st.integers(1, 20), st.integers(2, 70), st.integers(1, 25))
 def test_r_drop_equals_the_plain_formula_with_its_gradients(tokens, vocabulary, chunk):
     inputs = in_pairs(tokens, vocabulary, 6)
-    losses = smoothed_loss(*inputs, 0.1, 2 * chunk, rdrop=2.5).loss, plain_r_drop(*inputs)
+    losses = smoothed_loss(*inputs, 0.1, 2 * chunk, rdrop=2.5).total, plain_r_drop(*inputs)
     torch.testing.assert_close(*losses)
     torch.testing.assert_close(*(torch.autograd.grad(loss, inputs[:2]) for loss in losses))
 
@@ -49,7 +51,7 @@ def test_r_drop_equals_the_plain_formula_with_its_gradients(tokens, vocabulary, 
 def test_a_real_vocabulary_in_each_precision_stays_near_float64(dtype, tolerance, rdrop):
     states, weight, labels, real = inputs = in_pairs(150, 4003, 16)
     narrow = [tensor.detach().to(dtype).requires_grad_() for tensor in (states, weight)]
-    loss = smoothed_loss(*narrow, labels, real, 0.1, 128, rdrop).loss
+    loss = smoothed_loss(*narrow, labels, real, 0.1, 128, rdrop).total
     expected = plain_r_drop(*inputs) if rdrop else plain(*inputs, 0.1)
     assert loss.item() == pytest.approx(expected.item(), rel=tolerance)
     for own, exact in zip(

@@ -6,10 +6,13 @@ import torch
 from models import random_model, random_store
 from torch import nn
 
+from nmt.config import TrainSettings
 from nmt.data.batch import Sequences
 from nmt.data.collate import collate
 from nmt.data.samplers import NO_PAIR, Rows
 from nmt.model.cpu_kernels import use_cpu_kernels
+from nmt.model.fused_loss import FusedLoss
+from nmt.model.loss import compute_loss
 
 CPU = torch.device("cpu")
 
@@ -66,16 +69,19 @@ def test_packed_padded_and_separate_pairs_give_the_same_loss_and_gradients(norm)
     ]
     results = []
     for layout in layouts:
-        sums = sum(torch.stack(model(collate(store, rows, CPU), 0.1)) for rows in layout)
-        results.append((sums, *torch.autograd.grad(sums[0], list(model.parameters()))))
+        losses = [compute_loss(model, collate(store, rows, CPU), TrainSettings()) for rows in layout]
+        sums = sum(torch.stack([*loss.sums.values()]) for loss in losses)
+        results.append((sums, *torch.autograd.grad(sum(loss.total for loss in losses), list(model.parameters()))))
     torch.testing.assert_close(results[1], results[0])
     torch.testing.assert_close(results[2], results[0])
 
 
 def test_fp16_is_finite_with_an_all_padding_row_beside_a_long_one():
     model = random_model().half()
-    sums = model(collate(random_store([(60, 60)]), Rows(np.array([[0], [NO_PAIR]]), 64, 64), CPU), 0.1)
-    assert all(tensor.isfinite().all() for tensor in (*sums, *torch.autograd.grad(sums.loss, list(model.parameters()))))
+    batch = collate(random_store([(60, 60)]), Rows(np.array([[0], [NO_PAIR]]), 64, 64), CPU)
+    for loss in compute_loss(model, batch, TrainSettings()), FusedLoss(model, TrainSettings())(batch):
+        gradients = torch.autograd.grad(loss.total, list(model.parameters()))
+        assert all(tensor.isfinite().all() for tensor in (*loss.sums.values(), *gradients))
 
 
 @pytest.mark.parametrize("kind", [None, "dropout", "attention_dropout", "activation_dropout", "embedding_dropout"])
@@ -85,5 +91,6 @@ def test_each_dropout_acts_in_training_only(kind, kernels):
     if kernels:
         use_cpu_kernels(model)
     batch = collate(random_store([(9, 9)]), Rows(np.array([[0]]), 9, 9), CPU)
-    assert model(batch) == model(batch)
-    assert (model.train()(batch) == model(batch)) == (kind is None)
+    sides = batch.source, batch.target
+    assert model(*sides).equal(model(*sides))
+    assert model.train()(*sides).equal(model(*sides)) == (kind is None)

@@ -11,14 +11,13 @@ from runs import ROOT, STORED_RUN, TINY, column, write_parallel
 from nmt import load_config
 from nmt.checkpoints.info import read_info
 from nmt.cli.main import build_parser
-from nmt.config import Config
+from nmt.config import Config, flagged
 from nmt.config.loading import parse_setting
 from nmt.config.recipes import shipped_recipes
 from nmt.config.reference import settings_page
 from nmt.corpus.demo import demo_corpus
 from nmt.corpus.report import read_report
 from nmt.runs.logs import read_metrics
-from nmt.training.resume import MAY_CHANGE
 
 PAGES = {path.stem: path for path in [ROOT / "README.md", *ROOT.glob("docs/*.md")]}
 ON_USING = "translating", "sharing", "real-text", "deploying"
@@ -49,7 +48,10 @@ def test_the_help_lists_every_recipe_and_setting(capsys):
 def test_the_training_page_lists_what_may_change_every_figure_and_every_recipe():
     text = PAGES["training"].read_text()
     listed = text.partition("may change on resume")[2].partition("| Event")[0]
-    assert sorted(re.findall("`(.*?)`", listed)) == sorted(MAY_CHANGE)
+    named = re.findall("`(.*?)`", listed)  # one that ends with a dot stands for its section
+    assert {key for key in Config().flat() if key in named or key[: key.index(".") + 1] in named} == {
+        *flagged("resumable")
+    }
     assert all(f"`{name}`" in text for name in [*read_metrics(STORED_RUN)[-1], *shipped_recipes()] if name != "step")
 
 
@@ -66,7 +68,7 @@ def test_a_link_that_names_code_leads_to_the_file_that_defines_it(page):
     assert links
     for name, file in links:
         code = (PAGES[page].parent / file).read_text()
-        assert all(re.search(rf"(class|def) {part}\b|\n{part} =", code) for part in name.split(".")), name
+        assert all(re.search(rf"(class|def) {part}\b|\n{part}( =|:)", code) for part in name.split(".")), name
 
 
 def commands(page, language="sh"):

@@ -58,9 +58,7 @@ def test_the_wheel_holds_every_module_and_recipe(tmp_path):
     assert {
         path.relative_to(ROOT).as_posix() for path in [*ROOT.glob("nmt/**/*.py"), *ROOT.glob("nmt/*/*.html")]
     } <= names
-    assert {
-        f"nmt/{path.relative_to(ROOT)}" for path in [*ROOT.glob("configs/*.yaml"), *ROOT.glob("configs/earlier/*")]
-    } <= names
+    assert {f"nmt/{path.relative_to(ROOT)}" for path in ROOT.glob("configs/*.yaml")} <= names
 
 
 @pytest.mark.slow

@@ -5,7 +5,7 @@ from contextlib import contextmanager, nullcontext
 import torch
 import torch.nn.functional as F
 
-from simulated_t4.graphs import Graph, capture
+from simulated_t4.graphs import Generator, Graph, capture
 from simulated_t4.tensors import CatchNewTensors
 
 GIB = 2**30
@@ -41,14 +41,6 @@ class Stream:
         return Graph.capturing is not None
 
 
-class Generator:
-    """The CPU's, under the method names of the card's."""
-
-    manual_seed = staticmethod(torch.default_generator.manual_seed)
-    clone_state = staticmethod(torch.get_rng_state)
-    graphsafe_set_state = staticmethod(torch.set_rng_state)
-
-
 def efficient_attention(attend):
     """A T4's only fused kernel reads memory in blocks of 8. Without it, torch quietly takes a much slower path."""
 
@@ -72,10 +64,11 @@ def plugged_in(monkeypatch):
         "Stream": Stream,
         "stream": nullcontext,
         "current_stream": lambda *_: Stream(),
-        "default_generators": [Generator()],
+        "default_generators": [Generator],
         "get_rng_state": lambda device: torch.get_rng_state(),
         "set_rng_state": lambda state, device: torch.set_rng_state(state),
     }
+    monkeypatch.setattr(Generator, "state", Generator.clone_state())
     for name, function in functions.items():
         monkeypatch.setattr(torch.cuda, name, function)
     monkeypatch.setattr(torch.accelerator, "current_stream", torch.cuda.current_stream)

@@ -1,10 +1,34 @@
 """CUDA graphs as lists of operations. As on a card, a replay repeats them on the same memory and runs no Python."""
 
 from contextlib import contextmanager
+from dataclasses import dataclass
 
 import torch
 from torch.utils._python_dispatch import _disable_current_modes
 from torch.utils._pytree import tree_leaves
+
+
+@dataclass(eq=False)
+class RandomState:
+    numbers: torch.Tensor  # out of date while this is the generator's state, which the CPU's generator then holds
+    capturing: bool = False
+
+
+class Generator:
+    """The card's. As in CUDA, it points to a state, and a graph keeps the one that it was captured with."""
+
+    state = None
+    manual_seed = staticmethod(torch.default_generator.manual_seed)
+
+    @staticmethod
+    def clone_state():
+        return RandomState(torch.get_rng_state())
+
+    @classmethod
+    def graphsafe_set_state(cls, state):
+        cls.state.numbers = torch.get_rng_state()
+        cls.state = state
+        torch.set_rng_state(state.numbers)
 
 
 class Graph:
@@ -12,6 +36,7 @@ class Graph:
 
     def __init__(self):
         self._operations = []
+        self.random_state = None
 
     def record(self, operation, arguments, options):
         """A capture changes nothing, so a write is only noted. Other operations run, to give their results memory."""
@@ -25,6 +50,14 @@ class Graph:
         return result
 
     def replay(self):
+        if self.random_state.capturing:
+            raise RuntimeError("Offset increment outside graph capture encountered unexpectedly")
+        current = Generator.state
+        Generator.graphsafe_set_state(self.random_state)
+        self._run()
+        Generator.graphsafe_set_state(current)
+
+    def _run(self):
         with _disable_current_modes(), torch.no_grad():
             for operation, arguments, options, places in self._operations:
                 results = tree_leaves(operation(*arguments, **options))
@@ -35,10 +68,12 @@ class Graph:
 
 @contextmanager
 def capture(graph, **_):
-    """Stands for `torch.cuda.graph`."""
-    Graph.capturing = graph
+    """Stands for `torch.cuda.graph`. As on torch 2.10, a failure leaves the random state marked as capturing."""
+    Graph.capturing, graph.random_state = graph, Generator.state
+    graph.random_state.capturing = True
     try:
         with torch.random.fork_rng([]):
             yield
     finally:
         Graph.capturing = None
+    graph.random_state.capturing = False

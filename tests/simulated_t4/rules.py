@@ -40,3 +40,32 @@ def test_autocast_follows_the_rules_for_cuda():
     x = torch.ones(2, 2, device="cuda")
     with torch.autocast("cuda", torch.float16):
         assert (x @ x).dtype == torch.float16 and (x @ x).sum().dtype == torch.float32
+
+
+def drawing_graph():
+    drawn = torch.zeros(4, device="cuda")
+    with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
+        drawn.uniform_()
+
+    def draw(seed):
+        torch.cuda.default_generators[0].manual_seed(seed)
+        graph.replay()
+        return drawn.tolist()
+
+    return draw
+
+
+def test_a_seed_reaches_a_graph_only_through_the_state_that_it_was_captured_with():
+    draw, generator = drawing_graph(), torch.cuda.default_generators[0]
+    assert draw(1) == draw(1)
+    generator.graphsafe_set_state(generator.clone_state())
+    assert draw(1) != draw(1)
+
+
+def test_a_failed_capture_spoils_the_random_state_of_earlier_graphs_and_of_ordinary_work():
+    draw = drawing_graph()
+    with pytest.raises(RuntimeError, match="capturing"), torch.cuda.graph(torch.cuda.CUDAGraph()):
+        torch.ones(1, device="cuda").item()
+    for use in (lambda: draw(1), lambda: torch.rand(1, device="cuda")):
+        with pytest.raises(RuntimeError, match="outside graph capture"):
+            use()

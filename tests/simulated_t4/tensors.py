@@ -4,7 +4,7 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map, tree_map_only
 
-from simulated_t4.graphs import Graph
+from simulated_t4.graphs import Generator, Graph
 
 GPU, CPU = torch.device("cuda", 0), torch.device("cpu")
 # These may take tensors on both devices, and these make the host wait for a value.
@@ -64,6 +64,8 @@ def execute(operation, arguments, options):
         raise RuntimeError(f"{operation} got tensors on two devices, cuda:0 and cpu")
     if Graph.capturing and (uses_host_memory or not result_on_gpu or name in _WAITS):
         raise RuntimeError(f"{operation} is not permitted while a stream is capturing")
+    if torch.Tag.nondeterministic_seeded in operation.tags and Generator.state.capturing and not Graph.capturing:
+        raise RuntimeError("Offset increment outside graph capture encountered unexpectedly")
 
     on_host = tree_map(_on_host, (arguments, options))
     result = Graph.capturing.record(operation, *on_host) if Graph.capturing else operation(*on_host[0], **on_host[1])

@@ -6,6 +6,8 @@ from nmt import load_config
 from nmt.checkpoints.folder import SavedModel
 from nmt.checkpoints.retention import checkpoint_path
 from nmt.model.layers import FeedForward
+from nmt.runs.resolve import resolve
+from nmt.training.finetune import read_parent
 
 
 @pytest.fixture
@@ -76,5 +78,7 @@ def test_a_run_that_does_harm_ends_on_its_parent_even_after_a_move(nmt, tuning, 
 
 def test_the_shape_comes_from_the_parent_and_parts_may_be_a_yaml_list(trained, tmp_path):
     (tmp_path / "own.yaml").write_text("train:\n  freeze:\n    - encoder\n    - decoder.0\n")
-    config = load_config(tmp_path / "own.yaml", ["data.train=demo:", f"run.init_from={trained}"])
+    config = resolve(
+        load_config(tmp_path / "own.yaml", ["data.train=demo:", f"run.init_from={trained}"]), read_parent
+    ).config
     assert (config.model.width, config.train.freeze) == (32, "encoder,decoder.0")

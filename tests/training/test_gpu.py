@@ -11,9 +11,15 @@ from runs import METHODS, assert_same_updates, column, steps, train_on
 
 from nmt.checkpoints.folder import SavedModel
 from nmt.corpus.demo import demo_corpus
-from nmt.training import updater
-from nmt.training.optim.flat_parameters import FlatParameters
-from nmt.training.step import FastStep
+from nmt.model.layers import FeedForward
+from nmt.runtime.devices import best_device
+from nmt.runtime.process import restoring_torch
+from nmt.training import validation
+from nmt.training.distributed import Distributed
+from nmt.training.fast import check
+from nmt.training.fast.flat_parameters import FlatParameters
+from nmt.training.fast.step import FastStep
+from nmt.training.updater import Updater
 from nmt.translation.backends.transformer import TransformerEngine
 
 pytestmark = pytest.mark.gpu
@@ -25,7 +31,7 @@ def train(nmt, tiny, tmp_path):
     """Trains in this process. Returns the messages, and what the summary says of the hardware."""
 
     def run(*settings, name="run"):
-        outcome = nmt("train", *tiny(*PACKED, *settings, name=name))
+        outcome = nmt("train", *tiny(*PACKED, *settings, name=name), "--processes", 1)
         return outcome.err, json.loads((tmp_path / name / "summary.json").read_bytes())["hardware"]
 
     return run
@@ -62,7 +68,7 @@ def test_compiled_layers_in_a_graph_give_the_plain_updates(precision, train, tmp
 
 
 def test_the_check_changes_no_weight_and_no_random_state(train, monkeypatch):
-    find_fault, checks = updater.find_fault, []
+    find_fault, checks = check.compare_on_device, []
 
     def watched(fast, plain, batch):
         weights, random_state = fast.weights.values.clone(), torch.cuda.get_rng_state(0)
@@ -70,7 +76,7 @@ def test_the_check_changes_no_weight_and_no_random_state(train, monkeypatch):
         checks.append((fault, weights.equal(fast.weights.values), random_state.equal(torch.cuda.get_rng_state(0))))
         return fault
 
-    monkeypatch.setattr(updater, "find_fault", watched)
+    monkeypatch.setattr(check, "compare_on_device", watched)
     train("model.dropout=0.3", "train.max_updates=1", "train.micro_tokens=null")
     assert checks == [(None, True, True)]
 
@@ -100,21 +106,23 @@ def half_the_gradient(micro_step):
 
     def planted(fast, *batch):
         micro_step(fast, *batch)
-        fast.weights.gradients.mul_(0.5)
+        fast.weights.gradients.mul_(0.5 if batch[0].is_cuda else 1)
 
     return planted
 
 
 def missing_kernel(micro_step):
     def planted(fast, *batch):
-        raise RuntimeError("no kernel image")
+        if batch[0].is_cuda:
+            raise RuntimeError("no kernel image")
+        micro_step(fast, *batch)
 
     return planted
 
 
 @pytest.mark.parametrize(
     ("plant", "cause"),
-    [(frozen_batch, "graph is wrong"), (half_the_gradient, "differs from the plain"), (missing_kernel, "no kernel")],
+    [(frozen_batch, "graph is wrong"), (half_the_gradient, "on this device"), (missing_kernel, "no kernel")],
 )
 def test_a_wrong_fast_step_is_caught_and_the_run_goes_on_plainly(plant, cause, train, tmp_path, monkeypatch):
     settings = "train.precision=fp16", "train.max_updates=2", "train.micro_tokens=null"
@@ -144,8 +152,61 @@ def test_a_failed_capture_falls_back_and_is_reported(owner, method, train, tmp_p
 
 def test_one_process_says_how_to_use_the_other_gpu(nmt, tiny, monkeypatch):
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
-    outcome = nmt("estimate", *tiny(*PACKED))
-    assert "uses 1 of 2 GPUs" in outcome.err and "--num_processes 2" in outcome.err
+    outcome = nmt("estimate", *tiny(*PACKED), "--processes", 1)
+    assert "uses 1 of 2 GPUs" in outcome.err
+
+
+def test_a_card_without_kernels_is_refused_before_the_data_is_prepared(nmt, tiny, tmp_path, monkeypatch):
+    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda *_: (6, 0))
+    monkeypatch.setattr(torch.cuda, "get_arch_list", lambda: ["sm_70", "sm_75"])
+    for command in ("train", "estimate"):
+        outcome = nmt(command, *tiny(f"data.cache_dir={tmp_path / 'cache'}"), "--processes", 1, expect=2)
+        assert "torch==2.10.0+cu126" in outcome.err and not list(tmp_path.iterdir())
+
+
+def test_a_rank_takes_its_own_card_before_anything_else_and_never_returns_to_the_first(monkeypatch):
+    asked = []
+    monkeypatch.setenv("LOCAL_RANK", "1")
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
+    monkeypatch.setattr(torch.cuda, "set_device", asked.append)
+    monkeypatch.setattr(torch.cuda, "current_device", lambda: asked[-1])
+    monkeypatch.setattr(torch.cuda, "get_device_name", str)
+    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda _: (7, 5))
+    assert best_device() == torch.device("cuda", 1)
+    with restoring_torch(torch.device("cuda", 0)):
+        pass
+    assert asked == [1]
+
+
+def test_the_first_collective_on_the_card_comes_before_the_model_does(train, monkeypatch):
+    events, all_reduce, start = [], Distributed.all_reduce, Updater.__init__
+    monkeypatch.setattr(Distributed, "all_reduce", lambda *a: (events.append(a[1].device.type), all_reduce(*a))[1])
+    monkeypatch.setattr(Updater, "__init__", lambda *a: (events.append("model"), start(*a))[1])
+    train("train.max_updates=1", "train.step=plain")
+    assert events[:2] == ["cuda", "model"]
+
+
+@pytest.mark.parametrize(("precision", "dtype"), [("fp32", torch.float32), ("fp16", torch.float16)])
+def test_validation_is_in_the_runs_precision(precision, dtype, train, monkeypatch):
+    found, predict = set(), validation.predict
+    monkeypatch.setattr(validation, "predict", lambda *a: (found.add(a[0].embedding.dtype), predict(*a))[1])
+    train("train.max_updates=1", "train.step=plain", f"train.precision={precision}")
+    assert found == {dtype}
+
+
+def test_a_buffer_that_a_graph_could_not_follow_gets_the_plain_step(train, monkeypatch):
+    build, forward = FeedForward.__init__, FeedForward.forward
+
+    def counting(block, x):
+        block.calls = block.calls + block.training
+        return forward(block, x)
+
+    monkeypatch.setattr(
+        FeedForward, "__init__", lambda b, s: (build(b, s), b.register_buffer("calls", torch.zeros(())))[0]
+    )
+    monkeypatch.setattr(FeedForward, "forward", counting)
+    messages, used = train("train.max_updates=1")
+    assert used["step"] == "plain" and "replaces its buffer" in messages
 
 
 @pytest.mark.real_gpu("other processes")

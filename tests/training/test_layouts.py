@@ -29,8 +29,8 @@ def test_one_process_two_and_smaller_micro_batches_agree(sampler, nmt, tiny, tmp
 @pytest.mark.parametrize("settings", [("train.sampler=bucketed",), ("train.sampler=packed", *METHODS)])
 def test_the_plain_step_equals_the_fast_one_on_one_process_and_on_two(settings, nmt, tiny, tmp_path):
     plain = *settings, "train.step=plain", "train.micro_tokens=130"
-    assert "the plain step" not in nmt("train", *tiny(*settings)).err
-    assert "the plain step" in nmt("train", *tiny(*plain, name="one")).err
+    assert "Using the fast step" in nmt("train", *tiny(*settings)).err
+    assert "Using the plain step, since train.step=plain" in nmt("train", *tiny(*plain, name="one")).err
     train_on(2, tiny(*plain, name="two"), tmp_path, faults.no_exchange_of_our_own)
     train_on(2, tiny(*settings, "train.step=fast", name="fast"), tmp_path)
     for name in ("one", "two", "fast"):

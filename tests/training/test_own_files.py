@@ -121,7 +121,7 @@ def test_a_run_that_was_made_longer_and_stopped_says_which_weights_it_uses(nmt, 
     nmt("train", *tiny())
     messages = nmt("evaluate", run, *files).err
     assert f"Using {run / 'model'}, from update" in messages and "warning" not in messages
-    train_on(1, tiny("train.max_updates=40"), tmp_path, partial(faults.signal_at, 0, 18, signal.SIGINT))
+    train_on(1, tiny("train.max_updates=40"), tmp_path, partial(faults.signal_at, 0, 18, signal.SIGTERM))
     for model in (run, run / "model"):
         assert "newer weights, up to update 18" in nmt("evaluate", model, *files).err
 

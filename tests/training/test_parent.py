@@ -6,7 +6,7 @@ from runs import column, write_parallel
 from nmt.checkpoints.folder import SavedModel
 from nmt.corpus.demo import demo_corpus
 from nmt.text.tokenizer import Tokenizers
-from nmt.training.parent import inherit
+from nmt.training.finetune import inherit
 
 
 def test_shared_pieces_keep_their_embeddings_and_the_rest_start_afresh():

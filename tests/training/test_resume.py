@@ -20,18 +20,18 @@ from runs import (
 
 from nmt.config import ValidateSettings
 from nmt.corpus.demo import demo_corpus
+from nmt.runs.resume import copy_run
 from nmt.training.early_stopping import EarlyStopping, Validation
-from nmt.training.resume import copy_run
 
 
 @pytest.mark.parametrize("processes", [1, 2])
-@pytest.mark.slow
+@pytest.mark.release
 def test_the_short_fault_drill(processes, tmp_path):
     landed = fault_drill.drill(tmp_path, processes, kills=6, seed=processes)
     assert set(+landed) == {*fault_drill.PHASES, fault_drill.ANY_MOMENT}
 
 
-@pytest.mark.slow
+@pytest.mark.release
 def test_the_fault_drill_fails_if_a_phase_is_never_hit(tmp_path, monkeypatch):
     monkeypatch.setattr(fault_drill, "PHASES", {"never": (copy_run, 1)})
     monkeypatch.setattr(fault_drill, "MOST_RUNS_WITHOUT_A_HIT", 1)
@@ -45,7 +45,8 @@ def test_stopped_twice_by_a_signal_a_run_ends_as_a_straight_one(processes, numbe
     settings = "model.dropout=0.2", "train.max_updates=30", "log.every=4", "validate.every=6", "validate.patience=9"
     train_on(processes, tiny(*settings, name="straight"), tmp_path)
     for update in (13, 18):  # in the second epoch: between two rows of the log, and just before a validation
-        train_on(processes, tiny(*settings), tmp_path, partial(faults.signal_at, processes - 1, update, number))
+        stop = partial(faults.signal_at, processes - 1, update, number)
+        train_on(processes, tiny(*settings), tmp_path, stop, expect=130 if number == signal.SIGINT else 0)
         assert steps(tmp_path / "run")[-1] == update and summary(tmp_path / "run")["stopped_by"] == "signal"
     train_on(processes, tiny(*settings), tmp_path)
     assert 1 < column(tmp_path / "run", "train/epoch")[4] < 2
@@ -91,7 +92,7 @@ def test_other_settings_or_other_text_are_refused_and_nothing_changes(nmt, tiny,
     for setting, words in (
         ("model.width=32", "model.width was 16 and is now 32"),
         ("run.seed=2", "run.seed was 1 and is now 2"),
-        (f"data.train={other}", "trained on other text"),
+        (f"data.train={other}", f"run.init_from={tmp_path}/run"),
     ):
         outcome = nmt("train", *tiny(setting), expect=2)
         assert words in outcome.err and contents(tmp_path / "run") == before

@@ -10,23 +10,21 @@ from runs import METHODS, assert_identical, assert_same_updates, column, train_o
 
 from nmt import load_config
 from nmt.checkpoints.folder import SavedModel
-from nmt.config import ScheduleSettings
 from nmt.data.loader import TrainLoader
 from nmt.data.prepare import prepare
 from nmt.model.transformer import Transformer
 from nmt.runtime.devices import require_kernels
 from nmt.runtime.errors import UserError
 from nmt.training import hardware
+from nmt.training.fast.flat_parameters import FlatParameters
 from nmt.training.hardware import cpu_precision, gpu_precision
-from nmt.training.optim.flat_parameters import FlatParameters
-from nmt.training.optim.lr_scheduler import make_scheduler
 from nmt.training.updater import Updater
 
 
-def test_training_equals_a_textbook_loop(nmt, tiny, tmp_path):
-    arguments = tiny(
-        "optimizer.weight_decay=0.1", "optimizer.eps=1e-6", "train.clip_norm=0.5", "train.micro_tokens=200"
-    )
+@pytest.mark.parametrize("step", ["plain", "fast"])
+def test_training_equals_a_textbook_loop(step, nmt, tiny, tmp_path):
+    own = "optimizer.weight_decay=0.1", "optimizer.eps=1e-6", "train.clip_norm=0.5", "train.micro_tokens=200"
+    arguments = tiny(*own, "train.sampler=bucketed", f"train.step={step}")
     nmt("train", *arguments)
     config = load_config("demo", arguments[1:])
     data = prepare(config)
@@ -75,7 +73,7 @@ def test_an_update_never_reads_a_value_back_from_the_device(nmt, tiny, monkeypat
 
 
 @pytest.mark.skipif(not shutil.which("g++"), reason="compiling for a CPU needs g++")
-@pytest.mark.slow
+@pytest.mark.release
 def test_a_compiled_run_matches(nmt, tiny, tmp_path):
     nmt("train", *tiny("train.sampler=packed"))
     messages = nmt("train", *tiny("train.sampler=packed", "train.compile=true", name="compiled")).err
@@ -88,18 +86,6 @@ def test_a_failed_compilation_falls_back(nmt, tiny, tmp_path, monkeypatch):
     monkeypatch.setattr(torch, "compile", lambda *_, **__: lambda *_: 1 / 0)
     assert "torch.compile failed" in nmt("train", *tiny("train.compile=true", name="fallen")).err
     assert_identical(tmp_path / "fallen", tmp_path / "run")
-
-
-@pytest.mark.parametrize("update", [1, 100, 4000, 4001, 10**6])
-def test_noam_is_the_papers_formula(update):
-    assert make_scheduler(ScheduleSettings(), 256).learning_rate(update) == pytest.approx(
-        256**-0.5 * min(update**-0.5, update * 4000**-1.5)
-    )
-
-
-def test_a_cool_down_ends_at_its_own_end(nmt, tiny, tmp_path):
-    nmt("train", *tiny("schedule.kind=linear", "schedule.warmup=2", "schedule.end=5", "schedule.peak=0.004"))
-    assert column(tmp_path / "run", "train/lr") == pytest.approx([0.002, 0.004, 0.003, 0.002, 0.001])
 
 
 def test_a_p100_without_kernels_is_told_which_build_to_install():
@@ -140,4 +126,4 @@ def test_a_parameter_of_any_shape_joins_the_flat_ones():
     model = torch.nn.Sequential(torch.nn.Linear(3, 4), torch.nn.Conv1d(4, 5, 3))
     weights = FlatParameters(model)
     weights.values.fill_(7)
-    assert all((parameter == 7).all() for parameter in model.parameters()) and weights.matrix_size == 12
+    assert all((parameter == 7).all() for parameter in model.parameters()) and weights.matrices_end == 12

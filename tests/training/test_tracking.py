@@ -14,7 +14,7 @@ import yaml
 from runs import ROOT, column
 
 from nmt.runs.logs import read_metrics
-from nmt.training.wandb_logger import wandb_modes
+from nmt.training.logs.wandb import wandb_modes
 
 
 def wandb_records(file):
@@ -81,12 +81,6 @@ def test_wandb_gets_summaries_the_final_scores_and_the_model(nmt, tiny, tmp_path
     assert not Path(os.environ["WANDB_DATA_DIR"]).is_relative_to(run)
 
 
-def test_the_end_that_a_time_budget_chooses_reaches_wandb(nmt, tiny, tmp_path):
-    nmt("train", *tiny("log.wandb=offline", "schedule.kind=linear", "schedule.budget=30h"))
-    records = wandb_records(next(tmp_path.glob("run/wandb/offline-run-*/*.wandb")))
-    assert as_dict(item for record in records for item in record.config.update)["schedule.end"] == 12
-
-
 @pytest.mark.slow
 def test_wandbs_agent_runs_each_trial_of_the_sweep_in_its_own_folder(tiny, tmp_path, monkeypatch):
     """The agent's own code builds the command and starts it. Only the orders, which come from W&B, are made up."""
@@ -144,7 +138,7 @@ def test_a_start_that_fails_halfway_is_finished_before_the_next_mode_is_tried(nm
         raise ConnectionError
 
     monkeypatch.setattr(WandBTracker, "store_init_configuration", fail_once)
-    monkeypatch.setattr("nmt.training.wandb_logger.wandb_modes", lambda _: ["offline", "offline"])
+    monkeypatch.setattr("nmt.training.logs.wandb.wandb_modes", lambda _: ["offline", "offline"])
     assert nmt("train", *tiny("log.wandb=offline")).err.count("W&B failed") == 1
     files = tmp_path.glob("run/wandb/offline-run-*/*.wandb")
     assert sorted(len(wandb_rows(file)) for file in files) == [0, 12]

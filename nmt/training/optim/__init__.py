@@ -1,1 +1,1 @@
-"""From gradients to new weights: AdamW, Muon, fp16 loss scaling and the learning-rate schedulers."""
+"""From gradients to new weights: optimizers, learning-rate schedules, and the EMA."""

@@ -1,14 +1,34 @@
-"""Muon (Jordan et al., 2024): momentum, made nearly orthogonal, so that a matrix learns as fast in every direction."""
+"""Muon (Jordan et al., 2024): momentum, made nearly orthogonal, so that a matrix learns as fast in every direction.
 
-from collections.abc import Callable
+`torch.optim.Muon` is the same method, but computes in bf16, which a T4 lacks.
+"""
 
 import torch
-import torch.distributed as dist
-from torch import Tensor
+from torch import Tensor, nn
 
 MOMENTUM = 0.95
+ADAM_SIZE = 0.2  # the usual size of an element of AdamW's update; matching it lets the two share one learning rate
 _QUINTIC = 3.4445, -4.7750, 2.0315  # five rounds of it bring all but the least singular values to between 0.7 and 1.2
-_ADAM_SIZE = 0.2  # the usual size of an element of AdamW's update; matching it lets the two share one rate
+
+
+class Muon(torch.optim.Optimizer):
+    """For matrices only."""
+
+    def __init__(self, matrices: list[nn.Parameter], lr: float, weight_decay: float) -> None:
+        super().__init__([{"params": matrices}], {"lr": lr, "weight_decay": weight_decay})
+
+    @torch.no_grad()
+    def step(self) -> None:  # type: ignore[override]
+        """Move each matrix along its orthogonalized Nesterov momentum."""
+        for group in self.param_groups:
+            for matrix in group["params"]:
+                if matrix.grad is None:
+                    continue
+                momentum = self.state[matrix].setdefault("exp_avg", torch.zeros_like(matrix))
+                momentum.lerp_(matrix.grad, 1 - MOMENTUM)
+                (direction,) = orthogonalize(matrix.grad.lerp(momentum, MOMENTUM)[None], matrix.dtype)
+                matrix.mul_(1 - group["lr"] * group["weight_decay"])
+                matrix.sub_(direction, alpha=group["lr"] * ADAM_SIZE * max(matrix.shape) ** 0.5)
 
 
 def orthogonalize(matrices: Tensor, dtype: torch.dtype) -> Tensor:
@@ -21,30 +41,3 @@ def orthogonalize(matrices: Tensor, dtype: torch.dtype) -> Tensor:
         gram = x @ x.mT
         x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=b, alpha=c), x, beta=a)
     return x
-
-
-def orthogonalize_together(matrices: Tensor, dtype: torch.dtype) -> Tensor:
-    """Every rank has the same matrices. Each works on a few, and a sum gives them all to all."""
-    share = slice(dist.get_rank(), None, dist.get_world_size())
-    result = torch.zeros_like(matrices)
-    result[share] = orthogonalize(matrices[share], dtype)
-    dist.all_reduce(result)
-    return result
-
-
-def muon_step(
-    weights: Tensor,
-    gradients: Tensor,
-    momenta: Tensor,
-    rate: Tensor,
-    decay: float,
-    skip: Tensor,
-    make_orthogonal: Callable[[Tensor], Tensor],
-) -> None:
-    """Update a stack of matrices of one shape, in place. Where `skip` is 1, nothing changes."""
-    gradients = torch.where(skip > 0, momenta, gradients)
-    rate = rate * (1 - skip)
-    momenta.lerp_(gradients, 1 - MOMENTUM)
-    direction = make_orthogonal(gradients.lerp_(momenta, MOMENTUM))
-    weights.mul_(1 - rate * decay)
-    weights.addcmul_(direction, rate, value=-_ADAM_SIZE * max(weights.shape[1:]) ** 0.5)

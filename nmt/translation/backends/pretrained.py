@@ -29,7 +29,7 @@ class Pretrained:
     info: ModelInfo  # its `model` settings say nothing, unless it is an export of ours
 
 
-def load_pretrained(name: str, folder: Path, languages: Languages) -> Pretrained:
+def load_pretrained(name: str, folder: Path, languages: Languages, usual: Languages = (None, None)) -> Pretrained:
     """Load the model that lies in `folder`. Pickled weights are read by torch's loader for tensors alone."""
     require_extra("transformers", "transformers")
     from transformers import AutoConfig, AutoModelForSeq2SeqLM, AutoTokenizer
@@ -42,7 +42,7 @@ def load_pretrained(name: str, folder: Path, languages: Languages) -> Pretrained
         if not config.is_encoder_decoder:
             raise UserError(f"{name} is a {config.model_type} model, not a sequence-to-sequence one. Choose another.")
         tokenizer = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
-        prompt = prompt_for(name, tokenizer, config, languages)
+        prompt = prompt_for(name, tokenizer, config, languages, usual)
         model, report = AutoModelForSeq2SeqLM.from_pretrained(
             folder, trust_remote_code=False, weights_only=True, dtype=torch.float32, output_loading_info=True
         )

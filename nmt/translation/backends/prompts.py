@@ -30,12 +30,15 @@ class Prompt:
     generate: dict[str, int] = field(default_factory=dict)  # arguments that make a translation start with its language
 
 
-def prompt_for(name: str, tokenizer: Any, config: Any, languages: Languages) -> Prompt:
-    """Find the prompt, and set the tokenizer's source language. A language that the model lacks is refused."""
+def prompt_for(name: str, tokenizer: Any, config: Any, languages: Languages, usual: Languages = (None, None)) -> Prompt:
+    """Find the prompt, and set the tokenizer's source language. A language that the model lacks is refused.
+
+    Where `languages` has none, the model's own is taken, or for a multilingual model the `usual` one.
+    """
     family = type(tokenizer).__name__.removesuffix("Fast")
     declared = [getattr(tokenizer, f"{side}_lang", None) for side in ("source", "target")]
     known = [code if isinstance(code, str) and _is_one_language(code) else None for code in declared]
-    source, target = languages[0] or known[0], languages[1] or known[1]
+    source, target = languages[0] or known[0] or usual[0], languages[1] or known[1] or usual[1]
     if not source or not target:
         raise UserError(f"{name} must be told its languages. Give --source-lang and --target-lang, such as en and hi.")
     if known[0]:

@@ -6,6 +6,7 @@ import torch
 
 from nmt.checkpoints.folder import SavedModel
 from nmt.decoding.beam_search import BeamSearch
+from nmt.decoding.check import require_cache_agrees
 from nmt.decoding.sampling import Sampling
 from nmt.model.cpu_kernels import use_cpu_kernels
 from nmt.runtime.devices import map_on_cores
@@ -22,14 +23,22 @@ class TransformerEngine(Engine):
 
     tokenizers: Tokenizers
 
-    def __init__(self, saved: SavedModel, device: torch.device, others: Sequence[SavedModel] = ()) -> None:
+    def __init__(
+        self,
+        saved: SavedModel,
+        device: torch.device,
+        others: Sequence[SavedModel] = (),
+        gpu_dtype: torch.dtype = torch.float16,
+    ) -> None:
         super().__init__(saved.info, saved.tokenizers)
         self.device = device
-        dtype = torch.float16 if device.type == "cuda" else torch.float32
-        self.models = [member.build().to(device, dtype) for member in (saved, *others)]
-        if device.type == "cpu":
-            for model in self.models:
+        self.models = [member.build() for member in (saved, *others)]
+        for model in self.models:
+            require_cache_agrees(model)
+            if device.type == "cpu":
                 use_cpu_kernels(model)
+            else:
+                model.to(device, gpu_dtype)
 
     def search(self, sources: list[list[int]], options: Options, check: Check) -> Found:
         """On a CPU, each core takes batches of its own."""

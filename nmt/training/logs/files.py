@@ -6,15 +6,16 @@ from pathlib import Path
 from typing import Any
 
 from nmt.checkpoints.info import Scores
-from nmt.config import Config
 from nmt.corpus.report import REPORT_FILE, SIMILARITIES_FILE
 from nmt.data.prepare import Prepared
 from nmt.evaluation.scores import sample
-from nmt.runs.folder import write_record
+from nmt.runs.folder import RunFolder
 from nmt.runs.logs import METRICS_FILE, SAMPLES_FILE, Sentence, Translations, append_row, drop_rows_after
+from nmt.runs.resolve import LoadedConfig
 from nmt.runtime.storage import new_file, write_json, writing
 from nmt.training.distributed import Distributed
-from nmt.training.wandb_logger import WandbLogger
+from nmt.training.logs.wandb import WandbLogger
+from nmt.training.validation import DevResult
 
 _SAMPLES = 8
 
@@ -22,7 +23,7 @@ _SAMPLES = 8
 class Tracker:
     """Every rank calls it, and rank 0 writes."""
 
-    def __init__(self, config: Config, data: Prepared, distributed: Distributed) -> None:
+    def __init__(self, config: LoadedConfig, data: Prepared, distributed: Distributed) -> None:
         self.logged_step = 0
         self._config = config
         self._data = data
@@ -38,16 +39,11 @@ class Tracker:
         """Whether `log.every` asks for a row after this update."""
         return step % self._config.log.every == 0
 
-    def write(self, step: int, row: dict[str, float], sentences: list[Sentence]) -> None:
-        """Log a row of metrics, with the dev set's translations if it has a validation."""
+    def write(self, step: int, row: dict[str, float], dev: DevResult | None) -> None:
+        """Log a row of metrics, with the validation's scores and translations if there was one."""
+        row, sentences = (row | dev.row(), dev.sentences) if dev else (row, [])
         self._distributed.on_main(lambda: self._write(step, row, sentences))
         self.logged_step = step
-
-    def record_setting(self, key: str, value: Any) -> None:
-        """Store a value that the run has chosen for a setting, wherever its settings are kept."""
-        self._config = self._config.updated({key: value})
-        self._distributed.on_main(lambda: write_record(self._config, self._data.digest))
-        self._wandb.record_setting(key, value)
 
     def conclude(self, scores: dict[str, Scores]) -> None:
         """Log the final model's scores."""
@@ -66,7 +62,7 @@ class Tracker:
         self.logged_step = state["logged_step"]
 
     def _start(self) -> None:
-        run_id = write_record(self._config, self._data.digest)
+        run_id = RunFolder(self._folder).write_record(self._config, self._config.recipe, self._data.digest)
         with writing(self._folder):
             write_json(self._folder / REPORT_FILE, asdict(self._data.report))
             if (scores := self._data.folder / SIMILARITIES_FILE).exists():

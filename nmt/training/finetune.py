@@ -1,49 +1,35 @@
-"""Starting from a trained model: fine-tuning keeps its tokenizers, and transfer trains new ones."""
+"""Starting from a trained model, the parent: fine-tuning keeps its tokenizers, and transfer trains new ones."""
+
+from dataclasses import replace
 
 import torch
 
 from nmt.checkpoints.folder import SavedModel
 from nmt.checkpoints.foreign import library_of
-from nmt.config import LAYER_SETTINGS, Config
+from nmt.config import Config
 from nmt.convert.from_transformers import import_model
-from nmt.model.transformer import Transformer
-from nmt.runtime.errors import UserError
+from nmt.model.transformer import VOCABULARY_WEIGHTS, Transformer
+from nmt.runs.resolve import LoadedConfig
 from nmt.runtime.hub import model_folder
-from nmt.runtime.launcher import is_main_process
 from nmt.runtime.logging import log
 from nmt.text.languages import base_code
 from nmt.text.tokenizer import Tokenizer, Tokenizers
 from nmt.translation.loading import read_model
 
 
-def read_parent(config: Config) -> tuple[SavedModel | None, Config]:
-    """The model that `run.init_from` or `run.transfer_from` names, and the settings with what only it can tell."""
-    run = config.run
-    if not (name := run.init_from or run.transfer_from):
-        return None, config
-    if library_of(model_folder(name, weights=False)) == "transformers":
-        parent = import_model(name, config.data.direction if run.init_from else (None, None))
-        if run.init_from:
-            config = config.updated(parent.info.fine_tuning_settings())
-    else:
-        parent = read_model(name)
-    _require_same_shape(config, parent)
-    if run.init_from and is_main_process():
-        _warn_of_other_languages(config, parent)
-    return parent, config
+def read_parent(config: LoadedConfig) -> SavedModel:
+    """The model that `run.init_from` or `run.transfer_from` names. One of transformers' is imported."""
+    name, data = config.run.parent, config.data
+    assert name
+    if library_of(model_folder(name, weights=False)) != "transformers":
+        return read_model(name)
+    stated = {key: None for key in ("source_lang", "target_lang") if not config.states(f"data.{key}")}
+    asked = replace(data, **stated).direction if config.run.init_from else (None, None)  # type: ignore[arg-type]
+    return import_model(name, asked, usual=data.direction)
 
 
-def _require_same_shape(config: Config, parent: SavedModel) -> None:
-    """A run takes its parent's shape, so only a setting that the user has given can differ."""
-    run = config.run
-    keys = (*LAYER_SETTINGS, "tie", "output_bias") if run.init_from else LAYER_SETTINGS
-    sides = [(key, getattr(parent.info.model, key), getattr(config.model, key)) for key in keys]
-    if unlike := [f"model.{key}={theirs}, not {ours}" for key, theirs, ours in sides if theirs != ours]:
-        setting = f"run.init_from={run.init_from}" if run.init_from else f"run.transfer_from={run.transfer_from}"
-        raise UserError(f"{setting} has another shape: {'; '.join(unlike)}. Leave those settings out.")
-
-
-def _warn_of_other_languages(config: Config, parent: SavedModel) -> None:
+def warn_of_other_languages(config: Config, parent: SavedModel) -> None:
+    """Fine-tuning into another language works, but less well than transfer."""
     info = parent.info
     known = {base_code(code) for code in (info.target_lang, *info.tags.values())}
     source, target = config.data.direction
@@ -57,10 +43,12 @@ def _warn_of_other_languages(config: Config, parent: SavedModel) -> None:
 
 @torch.no_grad()
 def inherit(model: Transformer, tokenizers: Tokenizers, parent: SavedModel) -> None:
-    """Copy every layer, and the embeddings of the pieces that both vocabularies have."""
+    """Copy every weight and buffer. Of those with a row for each token, copy the rows that both vocabularies have."""
     theirs = parent.build()
-    tables = dict(theirs.named_parameters(recurse=False))  # all that has a row for each piece
-    model.load_state_dict({name: value for name, value in parent.weights.items() if name not in tables}, strict=False)
+    own_rows = {name: weight for name, weight in model.state_dict().items() if name in VOCABULARY_WEIGHTS}
+    rest = {name: weight for name, weight in theirs.state_dict().items() if name not in VOCABULARY_WEIGHTS}
+    SavedModel(parent.info, tokenizers, own_rows | rest).require_fit(model)
+    model.load_state_dict(own_rows | rest)
     source, their_source = _shared(tokenizers.source, parent.tokenizers.source)
     target, their_target = _shared(tokenizers.target, parent.tokenizers.target)
     model.source_table[source] = theirs.source_table[their_source]

@@ -56,12 +56,6 @@ class WandbLogger:
                     values["dev/examples"] = wandb.Table(columns, [list(astuple(example)) for example in examples])
                 self.accelerator.log(values)  # not step=: W&B would drop the updates that a resumed run does again
 
-    def record_setting(self, key: str, value: Any) -> None:
-        """Change a setting in the run's config."""
-        if self._run:
-            with self._guard():
-                self._run.config.update({key: value}, allow_val_change=True)
-
     def conclude(self, scores: dict[str, Scores], upload_model: bool) -> None:
         """Log the final model's scores and, if asked for, the model."""
         if self._run:

@@ -14,13 +14,13 @@ class CudaGraph:
 
     The first call with new shapes is an ordinary one, which does real work and is also the warm-up that a capture
     needs. The capture that follows runs nothing. So no weight or random state is spent on warming up.
-    If the capture fails, `tidy_up` undoes what the half-run function left on the host, and later calls are ordinary.
+    If the capture fails, `on_failure` is called, which must `disable` every graph.
     """
 
-    def __init__(self, function: Callable[..., None], enabled: bool, tidy_up: Callable[[], None] | None = None) -> None:
+    def __init__(self, function: Callable[..., None], enabled: bool, on_failure: Callable[[], None]) -> None:
         self.function = function
         self.enabled = enabled
-        self._tidy_up = tidy_up
+        self._on_failure = on_failure
         self._inputs: list[Tensor] = []
         self._replay: Callable[[], None] | None = None
 
@@ -36,9 +36,8 @@ class CudaGraph:
             self.forget()
             self._inputs = [tensor.clone() for tensor in inputs]
             self._replay = run_and_capture(lambda: self.function(*self._inputs))
-            self.enabled = self._replay is not None
-            if not self.enabled and self._tidy_up:
-                self._tidy_up()
+            if not self._replay:
+                self._on_failure()
 
     @contextmanager
     def bypassed(self) -> Iterator[None]:
@@ -52,6 +51,11 @@ class CudaGraph:
     def forget(self) -> None:
         """Free the graph's memory."""
         self._replay = None
+
+    def disable(self) -> None:
+        """Make all later calls ordinary ones."""
+        self.forget()
+        self.enabled = False
 
 
 def run_and_capture(work: Callable[[], None]) -> Callable[[], None] | None:
@@ -71,7 +75,7 @@ def run_and_capture(work: Callable[[], None]) -> Callable[[], None] | None:
         with torch.cuda.graph(graph, stream=side, capture_error_mode="thread_local"):
             work()
     except RuntimeError as error:
-        # A failed capture can leave the stream and the generator set up for capturing.
+        # A failed capture can leave the stream and the generator's state set up for capturing.
         torch.cuda.set_stream(main)
         generator.graphsafe_set_state(random_state)
         log.warning(f"a CUDA graph could not be captured, so training will be slower: {error}")

@@ -1,16 +1,14 @@
 """Adding up the training metrics between two rows of the log, and the time that the run has taken."""
 
 import time
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 import psutil
 import torch
 
-from nmt.data.samplers import Update
-from nmt.model.loss import LossSums
+from nmt.model.loss import Sums
 from nmt.training.distributed import Distributed
-from nmt.training.optim.loss_scaling import LossScaler
 from nmt.training.updater import UpdateResult
 
 
@@ -18,9 +16,7 @@ from nmt.training.updater import UpdateResult
 class Totals:
     """Sums since the last row. Checkpoints hold them, so that a stop in between changes no row."""
 
-    loss: float = 0
-    unsmoothed: float = 0
-    correct: float = 0
+    sums: dict[str, float] = field(default_factory=dict)  # the loss's, by name
     norms: float = 0  # of the gradients that were applied
     skipped: float = 0
     updates: int = 0
@@ -47,15 +43,13 @@ class Seconds:
 class TrainingMetrics:
     """Sums each update's results on the device, and fetches them only when they are needed."""
 
-    def __init__(self, distributed: Distributed, loss_scaler: LossScaler) -> None:
+    def __init__(self, distributed: Distributed) -> None:
         self.totals = Totals()
         self.seconds = Seconds()
         self._distributed = distributed
-        self._loss_scaler = loss_scaler
         self._device = distributed.hardware.device
-        self._loss_sums = torch.zeros(len(LossSums._fields), dtype=torch.float64, device=self._device)
-        self._grad_norms = self._loss_sums.new_zeros(())
-        self._skipped = self._loss_sums.new_zeros(())
+        self._loss_sums: Sums = {}
+        self._grad_norms, self._skipped = torch.zeros(2, dtype=torch.float64, device=self._device)
         self._clock_started: float | None = None
 
     def start_clock(self) -> None:
@@ -63,9 +57,11 @@ class TrainingMetrics:
         if self._clock_started is None:
             self._clock_started = time.monotonic()
 
-    def add(self, update: Update, result: UpdateResult) -> None:
+    def add(self, result: UpdateResult) -> None:
         """Count an update, without waiting for the device to finish it."""
-        self._loss_sums += torch.stack(result.sums)
+        update = result.update
+        for name, value in result.sums.items():
+            self._loss_sums[name] = value.double() + self._loss_sums.get(name, 0)
         self._grad_norms += result.grad_norm
         self._skipped += result.skipped
         self.totals.updates += 1
@@ -75,29 +71,28 @@ class TrainingMetrics:
 
     def collect(self) -> None:
         """Move all ranks' sums from the device into `totals`, which waits for the device, and stop the clock."""
-        loss, unsmoothed, correct = self._distributed.all_reduce(self._loss_sums).tolist()
-        self.totals.loss += loss
-        self.totals.unsmoothed += unsmoothed
-        self.totals.correct += correct
+        if self._clock_started is None:
+            return
+        sums = self._distributed.all_reduce(torch.stack([*self._loss_sums.values()])).tolist()
+        for name, value in zip(self._loss_sums, sums, strict=True):
+            self.totals.sums[name] = self.totals.sums.get(name, 0) + value
         self.totals.norms += self._grad_norms.item()
         self.totals.skipped += self._skipped.item()
-        for on_device in (self._loss_sums, self._grad_norms, self._skipped):
-            on_device.zero_()
-        if self._clock_started is not None:
-            seconds = time.monotonic() - self._clock_started
-            self.totals.seconds += seconds
-            self.seconds.updates += seconds
-            self._clock_started = None
+        self._loss_sums.clear()
+        self._grad_norms.zero_()
+        self._skipped.zero_()
+        seconds = time.monotonic() - self._clock_started
+        self.totals.seconds += seconds
+        self.seconds.updates += seconds
+        self._clock_started = None
 
     def row(self) -> dict[str, float]:
         """The collected metrics, by the names that they have in the log."""
         totals = self.totals
         return {
-            "train/loss": totals.loss / totals.target_tokens,
-            "train/unsmoothed_loss": totals.unsmoothed / totals.target_tokens,
-            "train/accuracy": totals.correct / totals.target_tokens,
+            **{f"train/{name}": value / totals.target_tokens for name, value in totals.sums.items()},
             "train/grad_norm": totals.norms / max(1, totals.updates - totals.skipped),
-            "train/loss_scale": self._loss_scaler.current_scale,
+            "train/loss_scale": self._distributed.scaler.get_scale(),
             "train/skipped": int(totals.skipped),
             "train/tokens": totals.target_tokens,
             "train/tokens_per_second": totals.target_tokens / totals.seconds,

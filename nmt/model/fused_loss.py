@@ -1,0 +1,163 @@
+"""A fast copy of `Transformer.logits` and loss.py: the two computed together, a chunk of tokens at a time.
+
+Logits are the largest tensor in training: 8,192 tokens by 28,000 pieces is 0.9 GB in fp32. Their gradient is just
+`softmax - target`, so each chunk is turned into gradients for the states and the weight at once, and then forgotten.
+"""
+
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from nmt.config import TrainSettings
+from nmt.data.batch import Batch
+from nmt.model.cpu_kernels import linear, rows_to_fill_block
+from nmt.model.loss import Loss
+from nmt.model.transformer import Transformer
+from nmt.runtime.arithmetic import ceil_div, round_up
+
+_CHUNK_LOGITS = {"cpu": 2**23, "cuda": 2**26}
+_HEADROOM = 16  # a chunk's weight gradient is made this much smaller, to stay far below fp16's limit
+
+
+class FusedLoss(nn.Module):
+    """Gives what `compute_loss` gives. Padding is multiplied by zero, so every shape is known without the device."""
+
+    def __init__(self, model: Transformer, settings: TrainSettings) -> None:
+        super().__init__()
+        self.model = model
+        self.settings = settings
+        self.names = ["loss", "cross_entropy", *["rdrop"] * bool(settings.rdrop), "unsmoothed_loss", "accuracy"]
+
+    def forward(self, batch: Batch) -> Loss:
+        """R-Drop runs the batch twice. Each token's two hidden states are then put side by side."""
+        labels, real = batch.labels.flatten(), batch.target.segments.flatten() > 0
+        passes = 2 if self.settings.rdrop else 1
+        if passes > 1:
+            batch = batch.map(lambda tensor: tensor.repeat(passes, 1))
+        states = self.model.states(batch.source, batch.target).view(passes, len(labels), -1)
+        states = states.transpose(0, 1).flatten(0, 1)
+        labels, real = (tensor[:, None].expand(-1, passes).flatten() for tensor in (labels, real))
+
+        weight, bias = self.model.output_table, self.model.output_bias
+        if bias is not None:  # one more column of the matrix, which meets a 1; tensor cores need a multiple of 8
+            states = F.pad(states, (0, 8), value=1.0)
+            weight = torch.cat([weight, F.pad(bias[:, None], (0, 7))], dim=1)
+        loss = smoothed_loss(states, weight, labels, real, self.settings.label_smoothing, rdrop=self.settings.rdrop)
+        return Loss(loss.total / passes, {name: loss.sums[name] / passes for name in self.names})
+
+
+def smoothed_loss(
+    states: Tensor,
+    weight: Tensor,
+    labels: Tensor,
+    real: Tensor,
+    smoothing: float,
+    chunk: int | None = None,
+    rdrop: float = 0.0,
+) -> Loss:
+    """The loss of predicting `labels` from the logits `states @ weight.T`, summed where `real` is true.
+
+    states: (tokens, width); weight: (vocabulary, width); labels and real: (tokens,). With `rdrop`, each token comes
+    twice in a row, under different dropout, and the smoothed loss adds `rdrop` times both KL divergences between them.
+    """
+    device = "cpu" if states.is_cpu else "cuda"
+    if chunk is None:
+        chunks = ceil_div(len(states) * len(weight), _CHUNK_LOGITS[device])
+        chunk = round_up(ceil_div(len(states), chunks), 8)
+    if extra := rows_to_fill_block(states):  # once here, which is cheaper than in each product
+        states = F.pad(states, (0, 0, 0, extra))
+        labels = F.pad(labels, (0, extra))
+        real = F.pad(real, (0, extra))
+    chunk += rows_to_fill_block(states[:chunk])
+    sums = _ChunkedLoss.apply(states, weight, labels, real, smoothing, rdrop, chunk)
+    loss, disagreement, nll, correct = sums.detach()
+    terms = {"cross_entropy": loss - disagreement, "rdrop": disagreement}
+    return Loss(sums[0], {"loss": loss, **terms, "unsmoothed_loss": nll, "accuracy": correct})
+
+
+class _ChunkedLoss(torch.autograd.Function):
+    """Gives the loss, R-Drop's part of it, the NLL and the correct tokens. Only the first has a gradient."""
+
+    @staticmethod
+    def forward(
+        ctx: Any,
+        states: Tensor,
+        weight: Tensor,
+        labels: Tensor,
+        real: Tensor,
+        smoothing: float,
+        rdrop: float,
+        chunk: int,
+    ) -> Tensor:
+        vocabulary = len(weight)
+        wide = torch.promote_types(states.dtype, torch.float32)
+        # Tensor cores need every side of a product to be a multiple of 8.
+        extra_rows = round_up(vocabulary, 8) - vocabulary
+        aligned = F.pad(weight, (0, 0, 0, extra_rows)) if extra_rows else weight
+        states = states * real[:, None]
+        scores, grad_states, divergences = [], [], []
+        table_learns = ctx.needs_input_grad[1]
+        grad_weight = states.new_zeros(aligned.T.shape if table_learns else 0, dtype=wide)
+        for x, gold in zip(states.split(chunk), labels[:, None].split(chunk), strict=True):
+            logits = linear(x, aligned)
+            logits[:, vocabulary:].fill_(-torch.inf)
+            probabilities = logits.softmax(dim=1)
+            scores.append(torch.stack([logits.gather(1, gold)[:, 0], *_best(logits, probabilities)]))
+            if rdrop:
+                divergences.append(_add_disagreement(logits, probabilities, vocabulary, rdrop))
+            del logits
+            errors = probabilities.scatter_add_(1, gold, torch.full_like(gold, smoothing - 1, dtype=x.dtype))
+            grad_states.append(linear(errors, aligned.T))
+            if table_learns:
+                grad_weight.add_(linear((x / _HEADROOM).T, errors.T), alpha=_HEADROOM)
+
+        # The best piece's probability is at least 1 / vocabulary, so it gives the normalizer without underflow.
+        gold_logit, best_logit, best_probability = torch.cat(scores, dim=1).to(wide)
+        normalizer = best_logit - best_probability.log()
+        # Smoothing's uniform part needs no pass over the logits: their mean is the logit of the mean weight.
+        mean_weight = weight.mean(dim=0, dtype=wide)
+        nll = normalizer - gold_logit
+        loss = (1 - smoothing) * nll + smoothing * (normalizer - (states * mean_weight).sum(dim=1))
+        disagreement = torch.zeros_like(loss)
+        if rdrop:
+            disagreement[::2] = rdrop * torch.cat(divergences)
+        if table_learns:
+            grad_weight = grad_weight.T[:vocabulary].sub_(states.sum(dim=0, dtype=wide), alpha=smoothing / vocabulary)
+        ctx.dtype = states.dtype
+        ctx.save_for_backward((torch.cat(grad_states) - smoothing * mean_weight) * real[:, None], grad_weight)
+        correct = (gold_logit == best_logit).to(wide)
+        return (torch.stack([loss + disagreement, disagreement, nll, correct]) * real).sum(dim=1)
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        grad_states, grad_weight = ((saved * grad[0]).to(ctx.dtype) for saved in ctx.saved_tensors)
+        return grad_states, grad_weight if ctx.needs_input_grad[1] else None, None, None, None, None, None
+
+
+def _best(logits: Tensor, probabilities: Tensor) -> tuple[Tensor, Tensor]:
+    """Each row's highest logit, and its probability."""
+    if logits.is_cpu:  # two passes, since one that also finds the place is nine times slower there
+        return logits.amax(dim=1), probabilities.amax(dim=1)
+    best_logit, place = logits.max(dim=1)
+    return best_logit, probabilities.gather(1, place[:, None])[:, 0]
+
+
+def _add_disagreement(logits: Tensor, probabilities: Tensor, vocabulary: int, weight: float) -> Tensor:
+    """R-Drop (Liang et al., 2021). Returns KL(p|q) + KL(q|p), and adds its weighted gradient to the probabilities.
+
+    With d the difference of the two rows of logits, the normalizers cancel and the sum is E_p[d] - E_q[d]. Its gradient
+    is p - q + p (d - E_p[d]) for p's logits, and q - p - q (d - E_q[d]) for q's.
+    """
+    p, q = probabilities[::2], probabilities[1::2]
+    d = logits[::2].sub_(logits[1::2])
+    d[:, vocabulary:].fill_(0)
+    pd = torch.mul(p, d, out=logits[1::2])
+    qd = d.mul_(q)
+    under_p, under_q = pd.sum(dim=1, keepdim=True), qd.sum(dim=1, keepdim=True)
+    pd.sub_(q)
+    qd.add_(p)
+    p.mul_(1 + weight * (1 - under_p)).add_(pd, alpha=weight)
+    q.mul_(1 + weight * (1 + under_q)).sub_(qd, alpha=weight)
+    return (under_p - under_q)[:, 0]

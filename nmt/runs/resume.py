@@ -1,0 +1,127 @@
+"""Resuming: finding the stored run, checking that this is the same run, and making its folder ready to go on."""
+
+import itertools
+import shutil
+from pathlib import Path
+from typing import Any
+
+from nmt.checkpoints.contents import is_model_file
+from nmt.checkpoints.retention import checkpoint_folders, parent_path
+from nmt.config import Config, flagged
+from nmt.corpus.report import SIMILARITIES_FILE
+from nmt.runs.folder import CONFIG_FILE, RUN_FILE, RunFolder, RunRecord
+from nmt.runs.logs import METRICS_FILE, SAMPLES_FILE
+from nmt.runtime.errors import UserError
+from nmt.runtime.logging import log
+from nmt.runtime.storage import new_file, new_folder, remove_folder, writing
+
+
+def find_stored_run(config: Config) -> RunFolder | None:
+    """The run in `run.dir`, or else the one in `run.resume_from`. None means that a new run begins."""
+    runs = (RunFolder(Path(name)) for name in (config.run.dir, config.run.resume_from) if name)
+    return next((run for run in runs if run.has_begun), None)
+
+
+def changed_settings(config: Config, before: Config) -> dict[str, str]:
+    """Each setting that differs from the stored one, with a sentence that says how."""
+    old = before.flat()
+    return {key: _describe_change(key, old[key], value) for key, value in config.flat().items() if value != old[key]}
+
+
+def refused_changes(config: Config, before: Config) -> list[str]:
+    """Those sentences, for the settings that a run's first checkpoint fixes."""
+    return [change for key, change in changed_settings(config, before).items() if key not in flagged("resumable")]
+
+
+def require_resumable(config: Config, stored: RunFolder | None) -> None:
+    """Refuse a folder that is not a run's, and any change of settings that is not allowed."""
+    run, source = RunFolder(Path(config.run.dir)), config.run.resume_from
+    run.require_usable()
+    if source and not run.has_begun and not (stored and checkpoint_folders(stored.path)):
+        raise UserError(f"run.resume_from={source} is not a run with a checkpoint. Give the folder with {RUN_FILE}.")
+    if stored and (refused := refused_changes(config, stored.record().config)):
+        raise UserError(
+            f"{stored.path} holds a run with other settings: {'; '.join(refused)}. "
+            f"To continue it, give {stored.path / CONFIG_FILE} as the recipe. Or choose another run.dir."
+        )
+
+
+def require_same_data(config: Config, record: RunRecord, digest: str) -> None:
+    """Refuse to go on with other text, wherever its files now lie."""
+    if digest != record.data_digest:
+        old, new = record.config.flat(), config.flat()
+        keys = ("data.train", "data.dev", "data.test")
+        places = [_describe_change(key, old[key], new[key]) for key in keys if old[key] or new[key]]
+        raise UserError(
+            f"{config.run.dir} was trained on other text: the cleaned pairs or their weights differ. "
+            f"{'; '.join(places)}. Restore the data to continue the run. To train its model on the new text, "
+            f"give run.init_from={config.run.dir} and another run.dir."
+        )
+
+
+def announce_changes(config: Config, before: Config) -> None:
+    """Tell the user of each setting that is not what the run last went by."""
+    changes = changed_settings(config, before)
+    for change in changes.values():
+        log.info(f"Changed: {change}")
+    rescored = any(key == "validate.sample" or key.startswith("decode.") for key in changes)
+    if rescored and config.validate.metric != "loss":
+        log.info("Earlier dev scores were found in another way, and still count for patience and the best checkpoint")
+
+
+def checkpoint_to_resume(config: Config, stored: RunFolder | None, data_digest: str) -> Path | None:
+    """Make `run.dir` ready to go on, and return its newest whole checkpoint. The caller must hold the folder's lock."""
+    run = RunFolder(Path(config.run.dir))
+    if stored and stored != run and not run.has_begun:
+        copy_run(stored.path, run.path)
+    if not run.has_begun:
+        return None
+    if not checkpoint_folders(run.path):
+        raise UserError(
+            f"{run.path} has a model but no checkpoint to continue from. "
+            f"To train that model further, give run.init_from={run.path} and another run.dir."
+        )
+    require_resumable(config, run)  # again: another run may have come and gone while the data was prepared
+    require_same_data(config, run.record(), data_digest)
+    checkpoint = run.newest_whole_checkpoint()
+    _set_aside_after(run.path, checkpoint)
+    return checkpoint
+
+
+def copy_run(source: Path, folder: Path) -> None:
+    """Copy a run. The checkpoints arrive last and all at once, so a copy that is cut short is simply done again."""
+    log.info(f"Copying the run in {source}")
+    with writing(folder):
+        for name in (RUN_FILE, METRICS_FILE, SAMPLES_FILE, SIMILARITIES_FILE):
+            if (source / name).exists():
+                with new_file(folder / name) as copy:
+                    copy.buffer.write((source / name).read_bytes())
+        if parent_path(folder).exists():  # from a start that ended before its first checkpoint
+            remove_folder(parent_path(folder))
+        if (folder / "checkpoints").exists():
+            (folder / "checkpoints").rmdir()
+        with new_folder(folder / "checkpoints") as aside:
+            for checkpoint in filter(Path.is_dir, [*checkpoint_folders(source), parent_path(source)]):
+                (aside / checkpoint.name).mkdir()
+                for file in checkpoint.iterdir():  # not copytree, which would copy the lack of permission to write
+                    if is_model_file(file):
+                        shutil.copyfile(file, aside / checkpoint.name / file.name)
+
+
+def _set_aside_after(run: Path, whole: Path) -> None:
+    """Rename the damaged checkpoints, so that no later save replaces them and no pruning deletes them."""
+    for folder in checkpoint_folders(run):
+        if folder.name > whole.name:
+            names = (folder.with_name(f"{folder.name}.damaged-{number}") for number in itertools.count(1))
+            kept = folder.rename(next(name for name in names if not name.exists()))
+            log.warning(f"the checkpoint {folder} is damaged. It is kept as {kept.name}; continuing from {whole.name}")
+
+
+def _describe_change(key: str, old: Any, new: Any) -> str:
+    return f"{key} was {_as_typed(old)} and is now {_as_typed(new)}"
+
+
+def _as_typed(value: Any) -> str:
+    if value is None:
+        return "null"
+    return str(value).lower() if isinstance(value, bool) else str(value)
