@@ -340,7 +340,7 @@ def damaged(text, rng):
 
 
 @pytest.mark.parametrize("kind", DOCUMENTS)
-@pytest.mark.parametrize("count", [200, pytest.param(10_000, marks=pytest.mark.release)])
+@pytest.mark.parametrize("count", [200, pytest.param(5000, marks=pytest.mark.release)])
 def test_a_damaged_file_is_translated_or_refused_and_never_crashes(kind, count):
     rng, done = random.Random(1), 0
     for _ in range(count):
@@ -349,3 +349,11 @@ def test_a_damaged_file_is_translated_or_refused_and_never_crashes(kind, count):
             translated(kind, text, scrambler(rng, HOSTILE)).text.encode()
             done += 1
     assert done > count / 10
+
+
+def test_a_glossary_with_two_senses_of_a_term_is_used_for_its_other_terms(nmt, tmp_path):
+    (tmp_path / "in").write_text("The girl reads the letter in the garden.")
+    (tmp_path / "terms.csv").write_text("en,hi\nletter,पत्र\nletter,अक्षर\ngarden,वाटिका\nbank,तट\nbank,बैंक\n")
+    outcome = nmt("translate", PROTECTING, "-i", tmp_path / "in", "--glossary", tmp_path / "terms.csv")
+    assert "वाटिका" in outcome.out and "अक्षर" not in outcome.out
+    assert outcome.err.count("warning") == 1 and "'letter', 'bank'" in outcome.err

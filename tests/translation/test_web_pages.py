@@ -33,6 +33,7 @@ def page_in(language, text, source="en"):
         ('{% if a %}Hello {{ user.name }}{% else %}Sign in{% endif %}<?php $a->b("c") ?>', ["Hello ◊", "Sign in"]),
         ("<textarea placeholder=Name>Typed</textarea><iframe title=Map></iframe>", ["Name", "Map"]),
         ("<meta property=og:title content=Crows><meta name=author content=Asha>", ["Crows"]),
+        ("<p><i class=icon></i> About 10<sup>24</sup> kg", ["◊ About 10◊ kg"]),
         ("Before <![x after> it", ["Before ◊ it"]),
     ],
 )
@@ -41,6 +42,14 @@ def test_what_the_model_is_given(text, seen):
     assert page_in("en", text).lower().replace('"', "") == text.lower().replace('"', "").replace(
         "<html", "<html lang=en"
     )
+
+
+@pytest.mark.parametrize(
+    ("answer", "expected"),
+    [("x {} {} y z", "x <a>y</a> z"), ("x y {}{}.", "x <a>y</a>."), ("x, {}{}", "x, <a>the crow</a>")],
+)
+def test_a_link_is_never_left_without_words(answer, expected):
+    assert translated("html", "See <a>the crow</a>", lambda text: answer.format(text[4], text[-1])).text == expected
 
 
 FORM = """<form><select name=a><optgroup label=Birds><option> Grey

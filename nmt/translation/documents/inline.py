@@ -12,6 +12,10 @@ from nmt.translation.documents.wrapping import deal
 # The model moves an `inline` mark with its words. It never sees a `wrap`, which breaks a line within a sentence, nor
 # a `stop`, on each side of which the text is translated separately.
 Role = Literal["inline", "wrap", "stop"]
+_WORD = r"[\p{L}\p{M}\p{N}]++"
+_EMPTY_ELEMENT = regex.compile(
+    rf"(?P<before>(?:\b{_WORD} *)?)(?P<opener>{MARK.pattern}) *(?P<closer>{MARK.pattern})(?P<after>(?: *{_WORD})?)"
+)
 
 
 class Inline:
@@ -71,7 +75,7 @@ class Inline:
                 if line.strip() or wrap in self.tags:  # a short translation needs fewer lines
                     parts += [wrap, line]
             parts.append(stop)
-        return self._nested("".join(parts))
+        return self._refilled(self._nested("".join(parts)))
 
     def render(self, translation: str, escape: Callable[[str], str]) -> str:
         """The translation as it is written in the document: escaped, and with the markup in place of its marks."""
@@ -87,6 +91,22 @@ class Inline:
         if self.keeps_order or any(tag.startswith("</") and mark not in opener_of for mark, tag in self.tags.items()):
             return in_order(translation, list(self.tags))
         return well_nested(translation, list(self.tags), opener_of)
+
+    def _refilled(self, translation: str) -> str:
+        """An element that lost its words takes a neighbour, or its old ones. An empty link could not be followed."""
+        opener_of = pair_tags(self.tags)
+        source = "".join(line for lines in self.lines() for line in lines)
+
+        def filled(match: regex.Match) -> str:
+            opener, closer = match["opener"], match["closer"]
+            old = source.partition(opener)[2].partition(closer)[0]
+            if opener_of.get(closer) != opener or not has_words(old):
+                return match[0]
+            if match["after"]:
+                return f"{match['before']}{opener}{match['after'].lstrip()}{closer}"
+            return opener + (match["before"].rstrip() or MARK.sub("", old)) + closer
+
+        return _EMPTY_ELEMENT.sub(filled, translation) if opener_of else translation
 
 
 def has_words(text: str) -> bool:

@@ -75,7 +75,18 @@ def _first_line(run: list[Piece]) -> int:
 def _runs(pieces: list[Piece]) -> Iterator[list[Piece]]:
     """Runs of text and inline tags, and between them the other tags."""
     for _, run in groupby(pieces, key=lambda piece: piece.is_inline):
-        yield from in_groups(run, _MOST_PIECES)
+        yield from map(_with_wordless_frozen, in_groups(run, _MOST_PIECES))
+
+
+def _with_wordless_frozen(run: list[Piece]) -> list[Piece]:
+    """An icon, an exponent or a footnote's number moves as a whole, and no word may get into it."""
+    for start, piece in enumerate(run[:-1]):
+        if piece.kind == "start" and piece.is_inline:
+            end = start + 1 + (run[start + 1].kind == "text" and not has_words(run[start + 1].text))
+            if end < len(run) and run[end].kind == "end" and run[end].tag == piece.tag:
+                for index in range(start, end + 1):
+                    run[index] = replace(run[index], context=replace(run[index].context, verbatim=True))
+    return run
 
 
 def _inline(run: list[Piece]) -> Inline:
