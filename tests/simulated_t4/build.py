@@ -22,9 +22,8 @@ def stub_library():
     torch = Path(find_spec("torch").origin).parent
     if sys.platform != "linux" or not shutil.which("g++"):
         raise UnavailableError("the simulated T4 needs Linux and g++")
-    if not version("torch").startswith("2.13.") or (torch / "lib/libtorch_cuda.so").exists():
-        raise UnavailableError("the simulated T4 needs the CPU build of torch 2.13, whose private names it uses")
-    library = FOLDER / f"cuda-stub-{hashlib.sha256(SOURCE.read_bytes() + bytes(torch)).hexdigest()[:12]}.so"
+    build = bytes(torch) + version("torch").encode()
+    library = FOLDER / f"cuda-stub-{hashlib.sha256(SOURCE.read_bytes() + build).hexdigest()[:12]}.so"
     FOLDER.mkdir(exist_ok=True)
     with FileLock(library.with_suffix(".lock")):
         if not library.exists():
@@ -32,5 +31,5 @@ def stub_library():
             linking = [f"-L{torch}/lib", f"-Wl,-rpath,{torch}/lib", "-ltorch_cpu", "-lc10"]
             done = subprocess.run(["g++", *options, SOURCE, *linking, "-o", library], capture_output=True, text=True)
             if done.returncode:
-                raise UnavailableError(f"g++ cannot build the simulated T4: {done.stderr[-500:]}")
+                raise RuntimeError(f"g++ cannot build the simulated T4: {done.stderr[-2000:]}")
     return library

@@ -45,12 +45,17 @@ def efficient_attention(attend):
     """A T4's only fused kernel reads memory in blocks of 8. Without it, torch quietly takes a much slower path."""
 
     def checked(queries, keys, values, mask, rate):
-        if queries.is_cuda:
-            for tensor in (queries, keys, values, mask):
-                *outer, inner = tensor.stride()
-                assert inner == 1 and not any(number % 8 for number in (*outer, tensor.storage_offset()))
-            assert queries.shape[-1] % 8 == 0 and (mask.dtype == queries.dtype or torch.is_autocast_enabled("cuda"))
-        return attend(queries, keys, values, mask, rate)
+        tensors = queries, keys, values, mask
+        if not queries.is_cuda:
+            return attend(*tensors, rate)
+        for tensor in tensors:
+            *outer, inner = tensor.stride()
+            assert inner == 1 and not any(number % 8 for number in (*outer, tensor.storage_offset()))
+        if torch.is_autocast_enabled("cuda"):
+            tensors = [tensor.to(torch.get_autocast_dtype("cuda")) for tensor in tensors]
+        assert queries.shape[-1] % 8 == 0 and tensors[0].dtype == tensors[3].dtype
+        with torch.autocast("cuda", enabled=False):  # a CUDA build would ask the card which kernel to use
+            return torch.ops.aten._scaled_dot_product_attention_math(*tensors, rate)[0]
 
     return checked
 

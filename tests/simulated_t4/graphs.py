@@ -7,6 +7,15 @@ import torch
 from torch.utils._python_dispatch import _disable_current_modes
 from torch.utils._pytree import tree_leaves
 
+_PRODUCTS = {torch.ops.aten.mm.default, torch.ops.aten.addmm.default, torch.ops.aten.bmm.default}
+
+
+def run(operation, arguments, options):
+    """As tensor cores do, fp16 products add up in fp32. On a CPU that is also many times faster."""
+    if operation in _PRODUCTS and all(tensor.dtype == torch.float16 for tensor in arguments):
+        return operation(*(tensor.float() for tensor in arguments), **options).half()
+    return operation(*arguments, **options)
+
 
 @dataclass(eq=False)
 class RandomState:
@@ -45,7 +54,7 @@ class Graph:
         if operation._schema.is_mutable:
             self._operations.append((operation, arguments, options, []))
             return options.get("out", arguments[0]) if operation._schema.returns else None
-        result = operation(*arguments, **options)
+        result = run(operation, arguments, options)
         self._operations.append((operation, arguments, options, tree_leaves(result)))
         return result
 
@@ -60,7 +69,7 @@ class Graph:
     def _run(self):
         with _disable_current_modes(), torch.no_grad():
             for operation, arguments, options, places in self._operations:
-                results = tree_leaves(operation(*arguments, **options))
+                results = tree_leaves(run(operation, arguments, options))
                 for place, result in zip(places, results, strict=False):
                     if torch.is_tensor(place):
                         place.copy_(result)

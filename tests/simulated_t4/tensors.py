@@ -4,7 +4,7 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map, tree_map_only
 
-from simulated_t4.graphs import Generator, Graph
+from simulated_t4.graphs import Generator, Graph, run
 
 GPU, CPU = torch.device("cuda", 0), torch.device("cpu")
 # These may take tensors on both devices, and these make the host wait for a value.
@@ -68,7 +68,7 @@ def execute(operation, arguments, options):
         raise RuntimeError("Offset increment outside graph capture encountered unexpectedly")
 
     on_host = tree_map(_on_host, (arguments, options))
-    result = Graph.capturing.record(operation, *on_host) if Graph.capturing else operation(*on_host[0], **on_host[1])
+    result = Graph.capturing.record(operation, *on_host) if Graph.capturing else run(operation, *on_host)
     if operation._schema.is_mutable:
         if torch.Tag.inplace_view in operation.tags:  # such as squeeze_: the wrapper must change its shape too
             arguments[0].data = GpuTensor(result)

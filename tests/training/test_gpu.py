@@ -245,3 +245,15 @@ def test_fp16_decoding_agrees_with_the_cpu(trained):
     sources, saved = [source for source, _ in demo_corpus()["test"][:50]], SavedModel.read(trained)
     found = [TransformerEngine(saved, torch.device(device)).translate(sources) for device in ("cpu", "cuda")]
     assert sum(own.text == other.text for own, other in zip(*found, strict=True)) >= 49
+
+
+def test_the_check_keeps_only_a_sample_of_each_gradient(train, monkeypatch):
+    sizes, difference = [], check._difference
+
+    def watched(found, expected):
+        sizes.extend(tensor.numel() for tensor in found + expected)
+        return difference(found, expected)
+
+    monkeypatch.setattr(check, "_SAMPLE", 500)  # of 13,632 parameters
+    monkeypatch.setattr(check, "_difference", watched)
+    assert train("train.max_updates=1")[1]["cuda_graphs"] and 400 < max(sizes) < 600
