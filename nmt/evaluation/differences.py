@@ -48,7 +48,7 @@ class Win:
 
     index: int
     scores: tuple[float, float]  # each system's chrF++
-    translations: tuple[str, str]  # each by the seed whose score is nearest to that
+    translations: tuple[str, str]  # each by a seed whose score is near that
 
 
 def length_ratio(system: System) -> float:
@@ -111,15 +111,18 @@ def wins(first: System, second: System) -> tuple[list[Win], list[Win]]:
     scores = [np.array([output.matches.by_sentence("chrf") for output in system]) for system in (first, second)]
     means = [seeds.mean(axis=0) for seeds in scores]
 
-    def typical(side: int, index: int) -> str:
-        seed = int(abs(scores[side][:, index] - means[side][index]).argmin())
+    def typical(side: int, index: int, winner: int) -> str:
+        """By the seed next above the winner's mean, or next below the loser's, so that the two show the lead."""
+        beyond = (scores[side][:, index] - means[side][index]) * (1 if side == winner else -1)
+        seed = int(np.where(beyond > -1e-9, beyond, np.inf).argmin())
         return (first, second)[side][seed].translations[index]
 
-    def largest(leads: np.ndarray) -> list[Win]:
-        order = [index for index in np.argsort(-leads, kind="stable")[:_WINS].tolist() if leads[index] > 0]
-        return [Win(n, (means[0][n], means[1][n]), (typical(0, n), typical(1, n))) for n in order]
+    def largest(winner: int) -> list[Win]:
+        leads = means[winner] - means[1 - winner]
+        order = [index for index in np.argsort(-leads, kind="stable")[:_WINS].tolist() if leads[index] > 1e-6]
+        return [Win(n, (means[0][n], means[1][n]), (typical(0, n, winner), typical(1, n, winner))) for n in order]
 
-    return largest(means[0] - means[1]), largest(means[1] - means[0])
+    return largest(0), largest(1)
 
 
 def _range_names(starts: Sequence[int]) -> list[str]:

@@ -1,6 +1,7 @@
 """Reading a file that is to be scored: plain lines, the JSON lines of `nmt translate`, or a document."""
 
 import json
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
     from nmt.translation.documents.segments import Segments
 
 _BEGINNING = 2**16  # bytes
-_OUR_RECORDS = '{"line":'  # as --jsonl and --n-best begin
+_OUR_RECORD = re.compile(r'\s*\{.*"translation"\s*:\s*"')  # as --jsonl and --n-best write
 _DOCUMENTS = {"WebVTT": "vtt", "SubRip": "srt", "a gettext catalog": "po", "a web page": "html"}
 
 
@@ -68,7 +69,7 @@ def _format_of(path: Path, role: Role) -> str:
         return "text"
     with File(path).open() as stream:
         beginning = stream.read(_BEGINNING).decode("utf-8-sig", "replace")
-    if beginning.replace(" ", "").startswith(_OUR_RECORDS):
+    if _OUR_RECORD.match(beginning):
         return "jsonl"
     structure = structure_of(path, beginning)
     if structure and structure not in _DOCUMENTS:
@@ -96,10 +97,12 @@ def _reading(path: Path, kind: str) -> Iterator[None]:
 
 def _from_records(path: Path, key: str) -> Iterator[str]:
     for number, line in enumerate(read_lines(path), 1):
+        if not line.strip():
+            continue
         try:
-            text = json.loads(line)[key] if line.strip() else ""
+            text = json.loads(line)[key]
         except (ValueError, KeyError, TypeError, RecursionError):
             text = None
         if not isinstance(text, str):
-            raise UserError(f'{path}, line {number}: has no "{key}", as nmt translate --jsonl writes. Mend that line.')
+            raise UserError(f'{path}, line {number}: is not a JSON object with a "{key}". Mend that line.')
         yield text

@@ -46,7 +46,7 @@ def web_page(lines):
 
 def records(lines):
     pairs = enumerate(zip(SOURCES, lines, strict=True), 1)
-    return "".join(json.dumps({"line": n, "source": s, "translation": t}) + "\n" for n, (s, t) in pairs)
+    return "".join(json.dumps({"source": s, "translation": t, "line": n}) + "\n" for n, (s, t) in pairs)
 
 
 FORMATS = {
@@ -132,12 +132,13 @@ LINES = "\n".join(REFERENCES) + "\n"
     ("name", "output", "reference", "words"),
     [
         ("a.srt", cues([(900, 902, "Late.")]), FORMATS["srt"](REFERENCES), "same timing"),
+        ("a.srt", "", FORMATS["srt"](REFERENCES), "no cue with text"),
         ("a.srt", FORMATS["srt"](OUTPUTS), LINES, "--reference in the same format"),
         ("a.po", catalog(OUTPUTS), FORMATS["srt"](REFERENCES), "--reference in the same format"),
         ("a.po", catalog(OUTPUTS), catalog(REFERENCES, "fuzzy"), "fuzzy ones aside"),
         ("a.po", HEADER, catalog(REFERENCES), "none of the reference's messages"),
         ("a.html", web_page(OUTPUTS[1:]), web_page(REFERENCES), "14 blocks of text but the reference has 16"),
-        ("a.jsonl", records(OUTPUTS)[:-9], LINES, 'line 8: has no "translation"'),
+        ("a.jsonl", records(OUTPUTS)[:-9], LINES, "line 8: is not a JSON object"),
         ("a.hi", '{"en": "a", "hi": "b"}\n' * 8, LINES, "is JSON, which cannot be scored"),
         ("a.tsv", LINES, LINES, "is a table"),
         ("a.xlf", LINES, LINES, "is XLIFF"),

@@ -120,6 +120,8 @@ def test_the_figures_of_outputs_with_seeds_agree_with_a_plain_count(nmt, show, t
     systems = [[lines_of(file) for file in seeds] for seeds in groups]
     assert_figures_agree(page, systems, lines_of(tmp_path / "test.hi"), lines_of(tmp_path / "train.hi"))
     assert SCRIPT in page.locator(".wins td").first.inner_text() and str(tmp_path) not in page.content()
+    shown = [cell.strip() for cell in page.locator(".wins td:nth-last-child(-n+2) div").all_inner_texts()]
+    assert shown and all(first != second for first, second in zip(shown[::2], shown[1::2], strict=True))
     names = page.locator("figure").evaluate_all("all => all.map(one => one.id)")
     assert sorted(file.stem for file in tmp_path.glob("images/*.png")) == sorted(names) and len(names) == 4
 

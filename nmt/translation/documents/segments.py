@@ -65,6 +65,8 @@ class Subtitles:
                 index = by_times.get(_times(cue), bisect_right(borders, time))
                 texts[index].append(word)
                 in_time.append(_times(cue) in by_times or spans[index][0] <= time <= spans[index][1])
+        if not in_time:
+            raise UserError("it has no cue with text. Check the file")
         if sum(in_time) < _LEAST_IN_TIME * len(in_time):
             raise UserError("most of its words are shown when the reference shows none. Give both the same timing")
         if retimed:
