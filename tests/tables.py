@@ -32,6 +32,18 @@ def read(name, *settings):
     return held_out_pairs(load_config("en_hi", [f"data.train={name}", *settings]).data, "train")
 
 
+def stored_pairs(data):
+    sides = (data.train.source, data.tokenizers.source), (data.train.target, data.tokenizers.target)
+    texts = [
+        [
+            tokenizer.decode(side.tokens[start : start + size].tolist())
+            for start, size in zip(side.starts, side.lengths, strict=True)
+        ]
+        for side, tokenizer in sides
+    ]
+    return list(zip(*texts, strict=True))
+
+
 def delimited(rows, **options):
     text = io.StringIO()
     csv.writer(text, **{"lineterminator": "\n"} | options).writerows(rows)

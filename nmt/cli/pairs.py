@@ -20,14 +20,14 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(options: Namespace) -> None:
     """Run the command."""
-    from nmt.corpus.cleaning import Cleaner, held_out_pairs
+    from nmt.corpus.cleaning import Cleaner
     from nmt.corpus.readers.locate import open_corpora
     from nmt.runs.resolve import resolve
 
     found = resolve(config_from(options), _read_parent, only_looking=True)
     data, tokenizers = found.config.data, found.tokenizers if found.config.run.init_from else None
     corpora = open_corpora(data, "train")
-    cleaner = Cleaner(data, held_out_pairs(data, "dev"), held_out_pairs(data, "test"))
+    cleaner = Cleaner(data)
     with output_to(None) as output:
         for corpus, line, source, target in cleaner.pairs(corpora):
             if tokenizers and not tokenizers.fit(source, target, data.max_length):

@@ -19,6 +19,7 @@ class CorpusSpec:
     licence: str | None = None
     target: tuple[str, ...] | None = None  # the file of their translations; a dev or test set may have several
     synthetic: bool = False  # written by a model, so never held out
+    keep_overlap: bool = False  # a benchmark's official training set, whose published scores count on all of it
 
 
 Corpora = str | tuple[str | CorpusSpec, ...] | None

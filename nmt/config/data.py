@@ -69,8 +69,8 @@ class DataSettings:
     similarity_model: str = setting(
         LABSE, "The sentence-transformers model for that: a name on the Hub, or a folder.", path=True
     )
-    cleaning: Annotated[int, Ge(1), Le(2)] = setting(
-        2, "The edition of the rules for normalizing and cleaning. A run keeps the one that it began with."
+    cleaning: Annotated[int, Ge(1), Le(3)] = setting(
+        3, "The edition of the rules for normalizing and cleaning. A run keeps the one that it began with."
     )
     cache_dir: str | None = setting(
         None, "Where prepared data is kept.", resumable=True, affects_data=False, affects_results=False, path=True

@@ -1,7 +1,6 @@
 """From corpora as written to normalized pairs that are fit to train on."""
 
 import hashlib
-from array import array
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
@@ -10,9 +9,10 @@ from pathlib import Path
 import numpy as np
 
 from nmt.config import DataSettings
-from nmt.corpus.corpus import Corpus, Pair
-from nmt.corpus.drift import find_slip
+from nmt.corpus.corpus import Corpus, Entry, Pair
 from nmt.corpus.filters import Filters
+from nmt.corpus.fingerprints import fingerprints, pair_fingerprints
+from nmt.corpus.inspection import Inspector
 from nmt.corpus.readers.locate import open_corpora
 from nmt.corpus.references import References, has_tabbed_references, references_of, split_references
 from nmt.corpus.report import FILTERS, Report, loss_warning
@@ -34,22 +34,27 @@ Numbered = tuple[int, str, str]  # a line or row, with its source and target
 class Cleaner:
     """Gives the pairs in their own order, keeping the first of each repeat, and fills in `report` as it goes."""
 
-    def __init__(self, data: DataSettings, dev: list[Pair], test: list[Pair], scored: Iterable[Path] = ()) -> None:
-        """`scored` names files of similarities that a run has stored."""
-        self.data, self.dev, self.report = data, dev, Report()
-        self.rules = rules_of(data)
+    def __init__(self, data: DataSettings, scored: Iterable[Path] = ()) -> None:
+        """Read the dev and test sets, if they are given. `scored` names files of similarities that a run has stored."""
+        self.data, self.rules, self.report = data, rules_of(data), Report()
         self.similarities = Similarities(data, scored) if data.min_similarity else None
-        tags, self._seen = data.tags, _Seen()
-        self._reserved = {
-            (split_tag(source, tags)[1], one) for source, target in dev + test for one in references_of(target)
-        }
+        self._inspector, self._seen = Inspector(self.rules, self.report), _Seen()
+        dev_sets, test_sets = ([self._checked(one) for one in open_corpora(data, role)] for role in ("dev", "test"))
+        self.dev, self.test = list(chain(*dev_sets)), list(chain(*test_sets))
+        self.report.test_sizes = [len(pairs) for pairs in test_sets]
+        tags = data.tags
+        given = [(split_tag(source, tags)[1], references_of(target)) for source, target in self.dev + self.test]
+        self._reserved = {(source, one) for source, references in given for one in references}
+        self._reserved_sentences = fingerprints(text for source, references in given for text in (source, *references))
+        self._fingerprints: list[np.ndarray] = []
         self._counts: list[tuple[str, int, Counter[str]]] = []  # each corpus's name, pairs read, and pairs removed
 
     def pairs(self, corpora: list[Corpus]) -> Iterator[tuple[int, int, str, str]]:
         """Each pair, after the index of its corpus and its line there."""
         for index, corpus in enumerate(corpora):
             read, before = self.report.read, Counter(self.report.removed)
-            for numbered in self._similar(corpus, self._unique(corpus, self._filtered(corpus))):
+            sound = self._similar(corpus, self._unique(corpus, self._filtered(corpus)))
+            for numbered in self._without_overlap(corpus, sound):
                 self.report.kept += 1
                 yield index, *numbered
             if self.report.read == read:
@@ -63,6 +68,11 @@ class Cleaner:
                 raise _empty(names)
             raise UserError(f"nothing is left of {names}: {self.report.headline()}. Check {setting or 'data.dev'}.")
 
+    @property
+    def fingerprints(self) -> np.ndarray:
+        """A row for each pair that it has given."""
+        return np.concatenate(self._fingerprints)
+
     def warn_of_losses(self, too_long: Sequence[int] = ()) -> None:
         """Add a warning for each corpus that lost much. `too_long` counts, for each, what encoding then removed."""
         for index, (name, read, removed) in enumerate(self._counts):
@@ -70,31 +80,31 @@ class Cleaner:
             if warning := loss_warning(name, read, removed + later):
                 self.report.warnings.append(warning)
 
+    def _checked(self, corpus: Corpus) -> list[Pair]:
+        """A dev or test set. None of it may be dropped, so even a short broken stretch is refused."""
+        entries = self._inspector.entries(corpus, _entries_to_score(corpus, self.rules), may_drop=False)
+        return _tagged(corpus, (entry for entry, _ in entries))
+
+    def _normalized(self, corpus: Corpus) -> Iterator[Entry]:
+        invisible = self.rules.removes_invisible
+        for line, source, target in corpus.entries(self.report.notes.append):
+            yield line, normalize(source, invisible), target and normalize(target, invisible)
+
     def _whole(self, corpus: Corpus) -> Iterator[Numbered]:
-        report, lines, source_lengths, target_lengths = self.report, array("q"), array("i"), array("i")
-        for line, raw_source, raw_target in corpus.entries(report.notes.append):
-            source, target = (normalize(text, self.rules.removes_invisible) for text in (raw_source, raw_target or ""))
+        report = self.report
+        for (line, source, target), fault in self._inspector.entries(corpus, self._normalized(corpus), may_drop=True):
             report.read += 1
-            lines.append(line)
-            source_lengths.append(len(source))
-            target_lengths.append(len(target))
             if not source or not target:
-                report.remove("malformed" if raw_target is None else "empty", corpus, line, source, target)
-            elif len(source) > MAX_CHARACTERS or len(target) > MAX_CHARACTERS:
-                report.remove("too_long", corpus, line, source, target)
+                report.remove("malformed" if target is None else "empty", corpus, line, source, target or "")
+            elif fault or len(source) > MAX_CHARACTERS or len(target) > MAX_CHARACTERS:
+                report.remove(fault or "too_long", corpus, line, source, target)
             else:
                 yield line, source, target
-        if slip := find_slip(np.array(source_lengths), np.array(target_lengths)):
-            report.warnings.append(
-                f"the two sides of {corpus.name} drift out of alignment near {corpus.unit} {lines[slip.index]}: from "
-                f"there, a translation seems to stand {abs(slip.offset)} {corpus.unit}s "
-                f"{'below' if slip.offset > 0 else 'above'} its source. Mend that before you train."
-            )
 
     def _filtered(self, corpus: Corpus) -> Iterator[Numbered]:
         whole = self._whole(corpus)
         head = list(islice(whole, _SAMPLE))
-        filters = Filters(corpus, [(source, target) for _, source, target in head], self.dev, self.data)
+        filters = Filters(corpus, [(source, target) for _, source, target in head], self.data)
         self.report.warnings += filters.warnings
         for line, source, target in chain(head, whole):
             if reason := "in_dev_or_test" if (source, target) in self._reserved else filters.fault(source, target):
@@ -113,7 +123,7 @@ class Cleaner:
                     self.report.remove("duplicate", corpus, *numbered)
 
     def _similar(self, corpus: Corpus, pairs: Iterator[Numbered]) -> Iterator[Numbered]:
-        """The last filter, since it is by far the slowest."""
+        """It comes late, since it is by far the slowest."""
         if not (self.similarities and (threshold := self.data.min_similarity)):
             yield from pairs
             return
@@ -126,6 +136,19 @@ class Cleaner:
                     yield numbered
                 else:
                     self.report.remove("dissimilar", corpus, *numbered)
+
+    def _without_overlap(self, corpus: Corpus, pairs: Iterator[Numbered]) -> Iterator[Numbered]:
+        """Drop each pair that has a dev or test sentence on either side, in either language."""
+        for group in in_groups(pairs, _GROUP):
+            prints = pair_fingerprints([numbered[1:] for numbered in group], [corpus.tag] if corpus.tag else [])
+            reserved = self._reserved_sentences if self.rules.matches_sentences and not corpus.keep_overlap else []
+            overlaps = np.isin(prints, reserved).sum(axis=1) > 0
+            self._fingerprints.append(prints[~overlaps])
+            for numbered, overlap in zip(group, overlaps.tolist(), strict=True):
+                if overlap:
+                    self.report.remove("in_dev_or_test", corpus, *numbered)
+                else:
+                    yield numbered
 
 
 class _Seen:
@@ -153,18 +176,22 @@ class _Seen:
 
 def held_out_pairs(data: DataSettings, role: str) -> list[Pair]:
     """The dev or the test set, if there is one, with every line kept so that its scores are comparable."""
-    return [pair for corpus in open_corpora(data, role) for pair in pairs_to_score(corpus, rules_of(data))]
+    corpora = open_corpora(data, role)
+    return [pair for corpus in corpora for pair in _tagged(corpus, _entries_to_score(corpus, rules_of(data)))]
 
 
-def pairs_to_score(corpus: Corpus, rules: Rules) -> list[Pair]:
-    """A corpus's pairs, normalized and tagged but not filtered, each with all its references."""
-    entries = [(source, target) for _, source, target in corpus.entries(log.info) if target is not None]
-    tabbed = rules.splits_references and has_tabbed_references(target for _, target in entries)
-    pairs: list[Pair] = []
-    for source, written in entries:
-        target = split_references(written) if tabbed else written
-        references = References(*(normalize(one, rules.removes_invisible) for one in references_of(target)))
-        pairs.append((with_tag(corpus.tag, normalize(source, rules.removes_invisible)), references))
+def _entries_to_score(corpus: Corpus, rules: Rules) -> Iterator[Entry]:
+    """A corpus's pairs, normalized but not filtered, each with all its references."""
+    entries = [(line, source, target) for line, source, target in corpus.entries(log.info) if target is not None]
+    tabbed = rules.splits_references and has_tabbed_references(target for _, _, target in entries)
+    for line, source, written in entries:
+        every = references_of(split_references(written) if tabbed else written)
+        references = References(*(normalize(one, rules.removes_invisible) for one in every))
+        yield line, normalize(source, rules.removes_invisible), references
+
+
+def _tagged(corpus: Corpus, entries: Iterable[Entry]) -> list[Pair]:
+    pairs = [(with_tag(corpus.tag, source), target) for _, source, target in entries if target is not None]
     if not any(source and target for source, target in pairs):
         raise _empty(corpus.name)
     return pairs

@@ -25,9 +25,10 @@ class Corpus:
     unit: str  # what an entry's number counts: line, row or record
     entries: Callable[[Say], Iterable[Entry]]  # as written, not yet normalized; says which columns it chose
     digest: Callable[[], str]  # changes when the content does, wherever it lies
-    languages: Pair = ("", "")  # `open_corpora` fills in these three
+    languages: Pair = ("", "")  # `open_corpora` fills in these four
     tag: str = ""
     synthetic: bool = False  # written by a model
+    keep_overlap: bool = False  # its pairs stay, though they share a sentence with a given dev or test set
     stands_for: Callable[[], str] | None = None  # for a corpus whose digest needs the network or a slow library
 
     def identity(self) -> str:

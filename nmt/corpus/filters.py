@@ -1,6 +1,5 @@
 """The tests that a single pair must pass, set up from a sample of its corpus."""
 
-from collections import Counter
 from statistics import median
 
 from nmt.config import DataSettings
@@ -15,7 +14,7 @@ _LEAST_SHARE = 0.15  # of letters in the language's own script: names and terms 
 class Filters:
     """The tests that a corpus's pairs must pass, set up from a sample of it."""
 
-    def __init__(self, corpus: Corpus, sample: list[Pair], dev: list[Pair], data: DataSettings) -> None:
+    def __init__(self, corpus: Corpus, sample: list[Pair], data: DataSettings) -> None:
         self.data, self.warnings = data, list[str]()
         name, languages = corpus.name, corpus.languages
         # Some languages take three times as many characters as others, so a ratio is judged against the usual one.
@@ -23,14 +22,11 @@ class Filters:
         self._scripts = [script_of(language) for language in languages]
         sides = [[pair[side] for pair in sample] for side in (0, 1)]
         unlike = [side for side in (0, 1) if _mostly_foreign(sides[side], self._scripts[side])]
-        if unlike:
-            swapped = not any(_mostly_foreign(sides[side], self._scripts[1 - side]) for side in (0, 1))
-        else:
-            swapped = min(len(sample), len(dev)) >= 20 and _crosses(sample, dev)
+        swapped = unlike and not any(_mostly_foreign(sides[side], self._scripts[1 - side]) for side in (0, 1))
         if swapped:
             self.warnings.append(
-                f"the two sides of {name} look swapped: its {languages[0]} side looks like "
-                f"{languages[1] if unlike else 'the target of the dev set'}. Check the files' names or the header."
+                f"the two sides of {name} look swapped: its {languages[0]} side looks like {languages[1]}. "
+                "Check the files' names or the header."
             )
         for side in unlike:
             self._scripts[side] = None  # the filter would remove the whole corpus
@@ -68,15 +64,3 @@ def _foreign(text: str, script: Script | None) -> bool:
 
 def _mostly_foreign(texts: list[str], script: Script | None) -> bool:
     return 2 * sum(_foreign(text, script) for text in texts) > len(texts)
-
-
-def _crosses(sample: list[Pair], dev: list[Pair]) -> bool:
-    """Whether each side's commonest words are more like those of the dev set's other side."""
-    ours, theirs = ([_commonest(side) for side in zip(*pairs, strict=True)] for pairs in (sample, dev))
-    return len(ours[0] & theirs[1]) + len(ours[1] & theirs[0]) > 2 * (
-        len(ours[0] & theirs[0]) + len(ours[1] & theirs[1])
-    )
-
-
-def _commonest(texts: tuple[str, ...]) -> set[str]:
-    return {word for word, _ in Counter(" ".join(texts).casefold().split()).most_common(50)}

@@ -7,6 +7,7 @@ from pathlib import Path
 from pydantic import TypeAdapter
 
 from nmt.corpus.corpus import Corpus
+from nmt.corpus.rules import Rules
 from nmt.runtime.errors import UserError
 from nmt.runtime.storage import read_json
 
@@ -14,6 +15,8 @@ from nmt.runtime.storage import read_json
 FILTERS = {
     "malformed": ("malformed", "data.skip_bad_rows"),
     "empty": ("empty", None),
+    "misaligned": ("out of line", None),
+    "swapped": ("swapped", None),
     "too_long": ("over-long", "data.max_length"),
     "untranslated": ("untranslated", "data.drop_untranslated"),
     "wrong_script": ("in the wrong script", "data.drop_wrong_script"),
@@ -25,6 +28,8 @@ FILTERS = {
 _LIKELY_CAUSES = {
     "malformed": "The delimiter or the quotes may not be what they seem",
     "empty": "A wrong column may have been chosen: see data.source_column and data.target_column",
+    "misaligned": "One side may lack a sentence",
+    "swapped": "Its columns may change places",
     "too_long": (
         "Lines may hold whole paragraphs, data.max_length may be too low, or the tokenizer may be made for another "
         "language, as with run.init_from"
@@ -117,6 +122,12 @@ class Report:
             example = Example(corpus.name, corpus.unit, line, source[:_SHOWN], target[:_SHOWN])
             self.examples.setdefault(reason, []).append(example)
 
+    def refuse(self, message: str, rules: Rules) -> None:
+        """Stop at data that cannot give a sound model. A run from before that rule goes on, with a warning."""
+        if rules.mends_or_refuses:
+            raise UserError(message)
+        self.warnings.append(message)
+
     def headline(self) -> str:
         """The counts, in one line."""
         reasons = [reason for reason, count in self.removed.items() if count or reason in _ALWAYS_SHOWN]
@@ -130,17 +141,17 @@ class Report:
         if len(self.kept_by_corpus) > 1:
             lines.append(f"Kept from each corpus: {'; '.join(f'{count:,}' for count in self.kept_by_corpus)}")
         for reason, (name, setting) in FILTERS.items():
-            if reason == "dissimilar" and not self.similarity:
+            if (reason == "dissimilar" and not self.similarity) or reason not in self.removed:
                 continue
             lines.append(f"{self.removed[reason]:>11,} {name}" + (f" ({setting})" if setting else ""))
             for one in self.examples.get(reason, []):
-                source, target = (_printable(text) for text in (one.source, one.target))
+                source, target = (printable(text) for text in (one.source, one.target))
                 lines.append(f"{'':14}{one.corpus}, {one.unit} {one.line}: {source} | {target}")
         if self.similarity:
             lines.append(f"Similarity: {', '.join(f'{name} {score:.2f}' for name, score in self.similarity.items())}")
         for near in self.borderline:
             verdict = f"{near.similarity:.3f}, {'kept' if near.kept else 'dropped'}"
-            lines.append(f"{'':14}{verdict}: {_printable(near.source)} | {_printable(near.target)}")
+            lines.append(f"{'':14}{verdict}: {printable(near.source)} | {printable(near.target)}")
         lines += filter(None, [self.overlap()])
         for side in self.sides:
             lengths = ", ".join(f"{name} {length}" for name, length in side.lengths.items())
@@ -170,6 +181,6 @@ def read_report(folder: Path) -> Report:
         raise UserError(f"{folder / REPORT_FILE} is damaged. Delete it: the next start writes it again.") from error
 
 
-def _printable(text: str) -> str:
+def printable(text: str) -> str:
     """Shortened, and without control characters, which a terminal would obey."""
     return "".join("?" if c < " " or "\x7f" <= c <= "\x9f" else c for c in text[:60]) + "…" * (len(text) > 60)

@@ -17,11 +17,16 @@ class Rules:
     compares_rows: bool  # to tell a table's header and columns: a value that every row repeats is no label and no text
     splits_references: bool  # at the tabs in a dev or test set's targets
     holds_out_real_only: bool  # never a pair that a model wrote
+    matches_sentences: bool  # a pair goes if either side is like a dev or test sentence, and not only if it is a copy
+    holds_out_unseen_only: bool  # never a sentence that the parent model was trained on
+    mends_or_refuses: bool  # drift, swapped sides, segmented text and a tokenizer that lacks letters; or else it warns
 
 
+# In the order of the fields.
 RULES = {
-    1: Rules(removes_invisible=False, compares_rows=False, splits_references=False, holds_out_real_only=False),
-    2: Rules(removes_invisible=True, compares_rows=True, splits_references=True, holds_out_real_only=True),
+    1: Rules(False, False, False, False, False, False, False),
+    2: Rules(True, True, True, True, False, False, False),
+    3: Rules(True, True, True, True, True, True, True),
 }
 
 

@@ -3,6 +3,7 @@
 from array import array
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from itertools import chain, compress
 from pathlib import Path
 
@@ -11,72 +12,69 @@ import numpy as np
 from nmt.config import MAX_POSITIONS, Config
 from nmt.corpus.cleaning import Cleaner
 from nmt.corpus.corpus import Corpus, Pair, digest_files
-from nmt.corpus.holding_out import count_seen, hold_out
+from nmt.corpus.holding_out import Pool, count_seen, hold_out
 from nmt.corpus.references import References, references_of
 from nmt.corpus.report import EXAMPLES, SIMILARITIES_FILE, Report, SideFigures
+from nmt.data.coverage import check_coverage
 from nmt.data.links import LINKS_FILE, find_links
 from nmt.data.store import TokenStore, write_store
 from nmt.runtime.errors import UserError
 from nmt.runtime.logging import log
-from nmt.text.tags import marker
+from nmt.text.tags import marker, split_tag
 from nmt.text.tokenizer import Tokenizer, Tokenizers
 
 Given = tuple[Tokenizer | None, Tokenizer | None]  # the source's and the target's, where they need no training
 
+_SAMPLE = 5000  # pairs, for the figures and checks of the tokenizers
 _SMALL_VOCABULARY = 1000
 _LEAST_USES = 20  # of a piece in the training text, on average
 _PERCENTILES = {"shortest": 0, "25%": 25, "median": 50, "75%": 75, "99%": 99, "longest": 100}
 
 
-def build(
-    folder: Path, config: Config, corpora: list[Corpus], dev: list[Pair], test: list[Pair], given: Given
-) -> tuple[str, Report]:
+def build(folder: Path, config: Config, corpora: list[Corpus], given: Given) -> tuple[str, Report]:
     """Fill a new folder. Returns a digest of the cleaned train and dev text, and the report."""
     data, names = config.data, ", ".join(corpus.name for corpus in corpora)
     log.info(f"Cleaning {names}")
     scored = [Path(run, SIMILARITIES_FILE) for run in (config.run.dir, config.run.resume_from) if run]
-    cleaner, text, places = Cleaner(data, dev, test, scored), folder / "train.tsv", array("q")
-
-    def cleaned() -> Iterator[Pair]:
-        for corpus, line, source, target in cleaner.pairs(corpora):
-            places.extend((corpus, line))
-            yield source, target
-
-    _write_pairs(text, cleaned())
-    report = cleaner.report
+    cleaner = Cleaner(data, scored)
+    report, text = cleaner.report, _CleanText.write(folder / "train.tsv", cleaner, corpora)
     if cleaner.similarities:
         cleaner.similarities.save(folder / SIMILARITIES_FILE)
-    corpus_of_pair = np.array(places)[::2]
+
     # Not run.seed: runs that differ by their seed should share one dev set and one vocabulary.
-    lots = np.random.RandomState(0).permutation(report.kept)
-    real = np.array([not (corpus.synthetic and cleaner.rules.holds_out_real_only) for corpus in corpora])[
-        corpus_of_pair
-    ]
-    dev, test, training = hold_out(lambda: read_pairs(text), lots, real, dev, test, data, report, names)
+    lots, fingerprints = np.random.RandomState(0).permutation(report.kept), cleaner.fingerprints
+    real = np.array([not (corpus.synthetic and cleaner.rules.holds_out_real_only) for corpus in corpora])[text.corpus]
+    draw = hold_out(Pool(names, text.pairs, fingerprints, lots, real), data, not cleaner.dev, not cleaner.test)
+    dev, test = cleaner.dev or text.distinct(draw.dev), cleaner.test or text.distinct(draw.test)
+    report.held_out, report.held_out_for_test = int(draw.dev.sum()), int(draw.test.sum())
+    text.report_removed(draw.dropped, "in_dev_or_test", report)
     _write_pairs(folder / "dev.tsv", dev, every_reference=True)
     _write_pairs(folder / "test.tsv", test, every_reference=True)
     report.digests = {role: digest_files([folder / f"{role}.tsv"])[:16] for role in ("dev", "test")}
 
-    sampled = training & (lots < report.held_out + config.tokenizer.sample)
-    tokenizers = _complete_tokenizers(given, text, sampled, config)
+    sampled = draw.training & (lots < report.held_out + config.tokenizer.sample)
+    tokenizers = _complete_tokenizers(given, text.path, sampled, config)
     tokenizers.save(folder)
+    sample = list(compress(text.pairs(), lots < _SAMPLE))
+    for side, tokenizer in enumerate(given):
+        if tokenizer:  # one that is trained here spells anything, in bytes
+            texts = [split_tag(pair[side], data.tags)[1] for pair in sample]
+            check_coverage(tokenizer, texts, data.direction[side], report, cleaner.rules)
 
     log.info("Encoding")
-    too_long, pairs = training.copy(), compress(read_pairs(text), training)
-    too_long[training] = ~write_store(folder / "train", pairs, tokenizers, data.max_length)
-    report.kept = int(training.sum() - too_long.sum())
-    report.seen_in_training = count_seen(compress(read_pairs(text), training & ~too_long), dev, test, data)
-    report.kept_by_corpus = np.bincount(corpus_of_pair[training & ~too_long], minlength=len(corpora)).tolist()
-    cleaner.warn_of_losses(np.bincount(corpus_of_pair[too_long], minlength=len(corpora)).tolist())
+    kept, pairs = draw.training.copy(), compress(text.pairs(), draw.training)
+    kept[draw.training] = write_store(folder / "train", pairs, tokenizers, data.max_length)
+    too_long = draw.training & ~kept
+    report.kept = int(kept.sum())
+    report.kept_by_corpus = np.bincount(text.corpus[kept], minlength=len(corpora)).tolist()
+    report.seen_in_training = count_seen(fingerprints[kept, 0], {"dev": dev, "test": test}, data)
+    cleaner.warn_of_losses(np.bincount(text.corpus[too_long], minlength=len(corpora)).tolist())
+    text.report_removed(too_long, "too_long", report)
     if not report.kept:
         raise UserError(f"every pair in {names} is over data.max_length={data.max_length} tokens. Raise it.")
     if not write_store(folder / "dev", dev, tokenizers, MAX_POSITIONS - 2).any():
         raise UserError(f"every dev pair is over {MAX_POSITIONS - 2} tokens. Put one sentence on a line.")
-    shown = too_long.nonzero()[0][:EXAMPLES]
-    for index, pair in zip(shown, compress(read_pairs(text), too_long), strict=False):
-        report.remove("too_long", corpora[places[2 * index]], places[2 * index + 1], *pair)
-    report.removed["too_long"] += int(too_long.sum()) - len(shown)
-    sample = list(compress(read_pairs(text), lots < 5000))
+
     store = TokenStore.open(folder / "train")
     report.sides = list(_describe(store, sample, tokenizers, data.direction))
     report.warnings += _vocabulary_warnings(store, tokenizers, given, config)
@@ -84,9 +82,43 @@ def build(
         log.info("Linking words for placeholders")
         np.save(folder / LINKS_FILE, find_links(store, tokenizers))
 
-    digest = digest_files([text, folder / "dev.tsv"])
-    text.unlink()
+    digest = digest_files([text.path, folder / "dev.tsv"])
+    text.path.unlink()
     return digest, report
+
+
+@dataclass(frozen=True)
+class _CleanText:
+    """The cleaned pairs, in a file, and where each came from."""
+
+    path: Path
+    corpora: list[Corpus]
+    corpus: np.ndarray  # each pair's, as an index
+    line: np.ndarray
+
+    @classmethod
+    def write(cls, path: Path, cleaner: Cleaner, corpora: list[Corpus]) -> "_CleanText":
+        places = array("q")
+
+        def cleaned() -> Iterator[Pair]:
+            for corpus, line, source, target in cleaner.pairs(corpora):
+                places.extend((corpus, line))
+                yield source, target
+
+        _write_pairs(path, cleaned())
+        return cls(path, corpora, *np.array(places).reshape(-1, 2).T)
+
+    def pairs(self) -> Iterator[Pair]:
+        return read_pairs(self.path)
+
+    def distinct(self, chosen: np.ndarray) -> list[Pair]:
+        return list(dict.fromkeys(compress(self.pairs(), chosen))) if chosen.any() else []
+
+    def report_removed(self, removed: np.ndarray, reason: str, report: Report) -> None:
+        shown = np.flatnonzero(removed)[:EXAMPLES]
+        for index, pair in zip(shown, compress(self.pairs(), removed), strict=False):
+            report.remove(reason, self.corpora[self.corpus[index]], int(self.line[index]), *pair)
+        report.removed[reason] += int(removed.sum()) - len(shown)
 
 
 def _describe(store: TokenStore, sample: list[Pair], tokenizers: Tokenizers, languages: Pair) -> Iterator[SideFigures]:

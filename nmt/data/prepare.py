@@ -8,23 +8,17 @@ from pathlib import Path
 import numpy as np
 from filelock import FileLock
 
-from nmt.config import Config, corpus_specs
-from nmt.corpus.cleaning import held_out_pairs, pairs_to_score
+from nmt.config import Config, corpus_specs, flagged
 from nmt.corpus.corpus import Corpus, Pair, cache_folder
 from nmt.corpus.provenance import is_synthetic
 from nmt.corpus.readers.locate import open_corpora
-from nmt.corpus.references import references_of
 from nmt.corpus.report import REPORT_FILE, Report, read_report
-from nmt.corpus.rules import rules_of
 from nmt.data.build import Given, build, read_pairs
 from nmt.data.links import LINKS_FILE
 from nmt.data.store import TokenStore
 from nmt.runtime.errors import UserError
 from nmt.runtime.storage import new_folder, read_json, remove_leftovers, write_json
 from nmt.text.tokenizer import Tokenizer, Tokenizers
-
-# Where data lies does not shape it, and the rest enter the key in other ways or act after preparation.
-_NOT_SHAPING = ("train", "dev", "test", "cache_dir", "on_device", "model", "target_model", "dropout")
 
 
 @dataclass(frozen=True)
@@ -72,10 +66,9 @@ def fill_cache(config: Config, tokenizers: Tokenizers | None = None) -> Path:
 
 def _key(text: object, config: Config, given: Given) -> str:
     """A digest of the text, and of the settings and tokenizers that shape it."""
-    data = {key: value for key, value in asdict(config.data).items() if key not in _NOT_SHAPING}
-    tokenizer = {key: value for key, value in asdict(config.tokenizer).items() if key not in _NOT_SHAPING}
-    written = [is_synthetic(corpus) for corpus in corpus_specs(config.data.train)]
-    shaping = text, data, tokenizer, written, bool(config.augment.placeholders)
+    settings = {key: value for key, value in config.flat().items() if key in flagged("affects_data")}
+    options = [(is_synthetic(corpus), corpus.keep_overlap) for corpus in corpus_specs(config.data.train)]
+    shaping = text, settings, options, bool(config.augment.placeholders)
     protos = [one and hashlib.sha256(one.fingerprint).hexdigest() for one in given]
     return hashlib.sha256(repr((shaping, protos)).encode()).hexdigest()[:20]
 
@@ -90,11 +83,8 @@ def _if_trained(folder: Path | None, tokenizers: Tokenizers | None) -> Path | No
 def _find_or_build(
     cache: Path, config: Config, train: list[Corpus], given: Given, tokenizers: Tokenizers | None
 ) -> Path:
-    test_sets = [pairs_to_score(corpus, rules_of(config.data)) for corpus in open_corpora(config.data, "test")]
-    dev, test = held_out_pairs(config.data, "dev"), [pair for pairs in test_sets for pair in pairs]
-    test_sizes = [len(pairs) for pairs in test_sets]
-    held_out = ([(source, *references_of(target)) for source, target in pairs] for pairs in (dev, test))
-    text = ([(corpus.digest(), corpus.tag, corpus.languages) for corpus in train], *held_out, test_sizes)
+    groups = train, *(open_corpora(config.data, role) for role in ("dev", "test"))
+    text = [[(corpus.digest(), corpus.tag, corpus.languages) for corpus in group] for group in groups]
     if trained := _if_trained(cache / _key(text, config, (None, None)), tokenizers):
         return trained
     folder = cache / _key(text, config, given)
@@ -106,8 +96,7 @@ def _find_or_build(
             if not folder.is_dir():
                 remove_leftovers(cache, folder.name)
                 with new_folder(folder) as aside:
-                    digest, report = build(aside, config, train, dev, test, given)
-                    report.test_sizes = test_sizes
+                    digest, report = build(aside, config, train, given)
                     write_json(aside / REPORT_FILE, asdict(report))
                     write_json(aside / "prepared.json", {"digest": digest, "sizes": _sizes(aside)})
     except OSError as error:

@@ -1,6 +1,6 @@
 """What a language code stands for: its names and its script, from Unicode's CLDR by way of Babel."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache
 
@@ -63,6 +63,21 @@ def script_of(code: str) -> Script | None:
         return Script(regex.compile(native, regex.V1), regex.compile(foreign, regex.V1))
     except regex.error:  # a code of the user's own making
         return None
+
+
+def phrases_in(code: str) -> set[str]:
+    """Some text in the language and its script: CLDR's names of places, units, dates and so on. It may have none."""
+
+    def texts(value: object) -> Iterator[str]:
+        if isinstance(value, str):
+            yield value
+        elif isinstance(value, dict):
+            for member in value.values():
+                yield from texts(member)
+
+    locale = next(filter(localedata.exists, (f"{base_code(code)}_{script_name(code)}", base_code(code))), None)
+    script = script_of(code)
+    return set(filter(script.native.search, texts(localedata.load(locale)))) if locale and script else set()
 
 
 def language_name(code: str) -> str:

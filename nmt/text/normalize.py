@@ -14,5 +14,7 @@ def normalize(text: str, remove_invisible: bool = True) -> str:
     NFKC is avoided because it rewrites characters such as the ellipsis. The joiners (U+200C, U+200D) stay, because
     they change how Devanagari is spelt. Every kind of line break becomes a space, so one line stays one line.
     """
+    if text.isascii():  # a shortcut, which gives the same
+        return " ".join(text.split())
     unwanted = _INVISIBLE if remove_invisible else _BYTE_ORDER_MARK
     return " ".join(unicodedata.normalize("NFC", unwanted.sub("", text)).split())

@@ -9,28 +9,18 @@ import pytest
 import sentencepiece
 from ranks import Ranks
 from runs import column, train_on, write_parallel
+from tables import stored_pairs
 
 from nmt import load_config
 from nmt.corpus.demo import demo_corpus
 from nmt.data.prepare import prepare
 
 PAIRS = demo_corpus()["train"][:300]
+NOT_PLANTED = "malformed", "misaligned", "swapped", "dissimilar"
 
 
 def prepared(arguments):
     return prepare(load_config(arguments[0], arguments[1:]))
-
-
-def stored_pairs(data):
-    sides = (data.train.source, data.tokenizers.source), (data.train.target, data.tokenizers.target)
-    texts = [
-        [
-            tokenizer.decode(side.tokens[start : start + size].tolist())
-            for start, size in zip(side.starts, side.lengths, strict=True)
-        ]
-        for side, tokenizer in sides
-    ]
-    return list(zip(*texts, strict=True))
 
 
 def test_the_store_holds_the_corpus_with_shared_or_separate_vocabularies(tiny):
@@ -54,12 +44,32 @@ def test_a_dev_set_is_held_out_and_never_trained_on(tiny, tmp_path):
     assert sorted(stored_pairs(data) + data.dev_pairs * 2) == sorted(PAIRS * 2)
 
 
+def own_tokenizer(path, lacking=""):
+    model, texts = io.BytesIO(), (text.translate(dict.fromkeys(map(ord, lacking))) for pair in PAIRS for text in pair)
+    options = {"vocab_size": 200, "hard_vocab_limit": False, "character_coverage": 1, "minloglevel": 2}
+    sentencepiece.SentencePieceTrainer.train(sentence_iterator=texts, model_writer=model, **options)
+    path.write_bytes(model.getvalue())
+    return f"tokenizer.model={path}"
+
+
+@pytest.mark.parametrize("lacking", ["खघग", "".join(map(chr, range(0x900, 0x980))), "wb"])
+def test_a_tokenizer_that_lacks_common_letters_is_refused(lacking, nmt, tiny, tmp_path):
+    said = nmt("prepare", *tiny(own_tokenizer(tmp_path / "own.model", lacking)), expect=2).err
+    side = int(not lacking.isascii())
+    share = sum(not set(lacking).isdisjoint(pair[side]) for pair in PAIRS) / len(PAIRS)
+    named = said.partition("nor write ")[2].partition(".")[0].removesuffix(" and others").split()
+    assert f"in {share:.1%} of the sentences" in said and named and set(named) <= set(lacking)
+    assert ("English", "Hindi")[side] in said
+
+
+def test_a_tokenizer_that_lacks_only_a_sign_is_warned_of(tiny, tmp_path):
+    (warning,) = prepared(tiny(own_tokenizer(tmp_path / "own.model", "।"))).report.warnings
+    assert "neither read nor write ।." in warning
+
+
 def test_a_users_own_tokenizer_without_a_pad_id_trains(nmt, tiny, tmp_path):
-    model, texts = io.BytesIO(), (text for pair in PAIRS for text in pair)
-    sentencepiece.SentencePieceTrainer.train(sentence_iterator=texts, model_writer=model, vocab_size=200, minloglevel=2)
-    (tmp_path / "own.model").write_bytes(model.getvalue())
-    nmt("train", *tiny(f"tokenizer.model={tmp_path / 'own.model'}"))
-    assert (tmp_path / "run/model/target.model").read_bytes() == model.getvalue()
+    nmt("train", *tiny(own_tokenizer(tmp_path / "own.model")))
+    assert (tmp_path / "run/model/target.model").read_bytes() == (tmp_path / "own.model").read_bytes()
     assert column(tmp_path / "run", "train/loss")[-1] < column(tmp_path / "run", "train/loss")[0]
 
 
@@ -70,6 +80,7 @@ def test_ranks_that_start_together_prepare_once(tiny, tmp_path):
     assert (tmp_path / "log").read_text().count("Encoding") == 1
 
 
+@pytest.mark.slow
 def test_a_read_only_cache_is_used_and_a_missing_entry_there_is_explained(tiny, tmp_path):
     cache = f"data.cache_dir={tmp_path / 'cache'}"
     prepared(tiny(cache))
@@ -101,7 +112,7 @@ def test_the_report_counts_each_filter_and_gives_the_lines(nmt, tiny, tmp_path):
     }
     outcome = nmt("prepare", *tiny(f"data.train={write_parallel(tmp_path / 'dirty', [*PAIRS, *faulty.values()])}"))
     report = json.loads(Path(outcome.out.rpartition("Report: ")[2].strip()).read_bytes())
-    assert report["removed"] == dict.fromkeys(faulty, 1) | {"malformed": 0, "dissimilar": 0}
+    assert report["removed"] == dict.fromkeys(faulty, 1) | dict.fromkeys(NOT_PLANTED, 0)
     assert [report["examples"][reason][0]["line"] for reason in faulty] == list(range(301, 308))
     assert (report["read"], report["kept"], report["warnings"]) == (307, 300, [])
     assert all(f"line {line}:" in outcome.out for line in range(301, 308))

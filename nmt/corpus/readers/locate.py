@@ -66,7 +66,8 @@ def _open_listed(one: CorpusSpec, data: DataSettings, role: str) -> Corpus:
             yield (number, source, None) if target is None else (number, target, source)
 
     entries = turned if data.reverse else corpus.entries
-    return replace(corpus, entries=entries, languages=data.direction, tag=one.tag or "", synthetic=is_synthetic(one))
+    opened = replace(corpus, entries=entries, languages=data.direction, tag=one.tag or "")
+    return replace(opened, synthetic=is_synthetic(one), keep_overlap=one.keep_overlap)
 
 
 def _named_files(one: CorpusSpec, data: DataSettings, role: str) -> Corpus:

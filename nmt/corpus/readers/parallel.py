@@ -13,6 +13,18 @@ from nmt.runtime.lines import read_lines
 from nmt.runtime.pipes import rereadable
 
 
+class UnequalFiles(UserError):
+    """Two aligned files differ in their numbers of lines."""
+
+    @property
+    def counts(self) -> str:
+        """A sentence that gives both."""
+        return str(self.args[0])
+
+    def __str__(self) -> str:
+        return f"{self.counts}. Line n of one must translate line n of the other: find where they part, and mend it."
+
+
 def read_sentences(file: File | Path, encoding: str | None = None) -> Iterator[str]:
     """A file's lines or, in WMT's SGML, its segments."""
     file = file if isinstance(file, File) else File(file)
@@ -41,7 +53,4 @@ def read_parallel(source: File | Path, target: File | Path, encoding: str | None
         elif (left or right or "").strip():
             surplus = True
     if surplus:
-        raise UserError(
-            f"{source} has {counts[0]} lines but {target} has {counts[1]}. "
-            "Line n of one must translate line n of the other: find where they part, and mend it."
-        )
+        raise UnequalFiles(f"{source} has {counts[0]} lines but {target} has {counts[1]}")
