@@ -13,6 +13,7 @@ import regex
 from nmt.text.marks import MARK
 from nmt.text.number_formats import NumberFormat
 
+MINUS_SIGNS = ("-", "−", "–")
 _VULGAR = "¼-¾⅐-⅞"  # ½ and its kind
 _SPACES = " \xa0\u2009\u202f"
 _SIGN = r"(?:(?<![^\s(\[=:])[-−–])?"  # not the hyphen of COVID-19 or of 10-20
@@ -61,6 +62,11 @@ class Number:
 
     def __str__(self) -> str:
         return self.text + self.scale_words
+
+    @property
+    def is_negative(self) -> bool:
+        """Whether it has a minus sign."""
+        return self.text.startswith(MINUS_SIGNS)
 
     @property
     def digits(self) -> tuple[str, ...]:

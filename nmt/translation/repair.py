@@ -11,7 +11,7 @@ import regex
 
 from nmt.text.marks import MARK, with_each_once
 from nmt.text.number_formats import NumberFormat
-from nmt.text.numbers import CLOCK_AFTER, Number, read_numbers, unmatched, write_number, write_value
+from nmt.text.numbers import CLOCK_AFTER, MINUS_SIGNS, Number, read_numbers, unmatched, write_number, write_value
 from nmt.text.spans import Span, protect
 
 _MOST_SOUGHT = 12  # lost spans of one sentence that are looked for in a changed form, which is slow
@@ -107,7 +107,8 @@ def restore_numbers(translation: str, source: str, spans: Mapping[str, Span], st
 
     theirs = read_numbers(translation, styles[1])
     were_copied = not is_complete and [one.text for one in theirs] == [one.text for one in mark_of]
-    if were_copied and styles[0].decimal != styles[1].decimal:  # 1,500 and 1.500 could pass for each other
+    # Compared as sets, 1,500 and 1.500 could pass for each other.
+    if were_copied and [one.value for one in theirs] != [one.value for one in mark_of]:
         translation = _edited(translation, dict(zip(theirs, written.values(), strict=True)))
         theirs = read_numbers(translation, styles[1])
     lacking, added = unmatched(list(mark_of), theirs, styles)
@@ -159,7 +160,7 @@ def _reformatted(
     edits, left = {}, []
     for number in lacking:
         alike = by_digits[" ".join(number.digits)]
-        if not alike or not number.value:
+        if not alike or not number.value or number.is_negative != alike[0].is_negative:
             left.append(number)
         elif number.scale == alike[0].scale and len(number.digits) > 1:
             edits[alike.popleft()] = write_number(number, *styles)
@@ -189,6 +190,9 @@ def _may_have_other_form(number: Number, source: str, translation: str, added: l
 def _edited(text: str, edits: Mapping[Number, str]) -> str:
     parts, position = [], 0
     for number in sorted(edits, key=lambda number: number.start):
-        parts += [text[position : number.start], edits[number]]
+        before = text[position : number.start]
+        if edits[number].startswith(MINUS_SIGNS):  # the model may have written "- 5"
+            before = before.removesuffix("- ")
+        parts += [before, edits[number]]
         position = number.end
     return "".join([*parts, text[position:]])

@@ -187,6 +187,7 @@ def test_a_lost_scale_is_flagged():
         ("See https://a.org/1 now.", "Siehe https: // a. org / 1 jetzt.", "Siehe https://a.org/1 jetzt.", None),
         ("SEE https://a.org/b NOW.", "Siehe https://a.org/b jetzt.", "SIEHE https://a.org/b JETZT.", None),
         ("Write to a@b.in now.", "Schreib an jetzt.", "Schreib an a@b.in jetzt.", "a@b.in"),
+        ("It is -0.2 now.", "Es ist - 0.2 jetzt.", "Es ist -0,2 jetzt.", "-0.2"),
         ("He has 42.", "Er hat.", "Er hat 42.", "42"),
         ("It is 1,000 kg.", "Es sind 1.00 kg.", "Es sind 1.000 kg.", "1,000"),
         ("The %s has gone.", "Der ist weg.", "Der %s ist weg.", "%s"),
