@@ -50,5 +50,5 @@ def write_page(page: "Page", file: OutputFile, images: Path | None) -> None:
         output.write(page.html)
     log.info(f"Wrote {file.path}")
     if images:
-        save_images(page.plots, images)
+        save_images(page.plots, images, file.command, file.overwrite)
         log.info(f"Saved its figures in {images}")

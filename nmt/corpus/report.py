@@ -113,7 +113,8 @@ class Report:
     def overlap(self) -> str:
         """A sentence on the dev and test sentences that training has seen, if there are any."""
         counts = [f"{count:,} {role}" for role, count in self.seen_in_training.items() if count]
-        return f"{' and '.join(counts)} sentences have a source that also occurs in training" if counts else ""
+        have = "sentence has" if sum(self.seen_in_training.values()) == 1 else "sentences have"
+        return f"{' and '.join(counts)} {have} a source that also occurs in training" if counts else ""
 
     def remove(self, reason: str, corpus: Corpus, line: int, source: str, target: str) -> None:
         """Count a removed pair, and keep the first few as examples."""

@@ -105,7 +105,7 @@ class TestSet:
             return named, language or language_by_script(sample, indic.LANGUAGES) or ""
         if named and named != "auto":
             return named, ""
-        if not named and models_own not in (None, "auto", "intl"):  # models of format 1 say intl for any language
+        if not named and models_own not in (None, "auto", "intl"):  # intl cannot cut a script without spaces
             return str(models_own), ""
         written = language_by_script(sample)
         if written == "ja" and bleu_tokenizer_for(written) == "char":

@@ -1,6 +1,5 @@
 """Saving a report's figures as PNG and SVG, without replacing a file that the user has made or edited."""
 
-import hashlib
 import io
 import os
 import warnings
@@ -15,34 +14,22 @@ from matplotlib.lines import Line2D
 from matplotlib.text import Text
 
 from nmt.reporting.figures import SETTINGS, Plot
-from nmt.runtime.errors import UserError
+from nmt.runs.outputs import OutputFile
 from nmt.runtime.logging import log
-from nmt.runtime.storage import read_json, write_json, writing
 
-_RECORD = ".nmt-images.json"  # each image's digest, as it was written
 _USUAL_FONT = "DejaVu Sans"
 _NEEDS_SHAPING = regex.compile(r"[\p{M}\p{Arabic}\p{Hebrew}]")  # which matplotlib does from version 3.11
 
 
-def save_images(plots: Sequence[Plot], folder: Path) -> None:
+def save_images(plots: Sequence[Plot], folder: Path, command: str, overwrite: bool = False) -> None:
     """Write each plot, with its title and legend. Nothing is written if any of the names is taken."""
-    images = {name: content for plot in plots for name, content in _files_of(plot)}
-    with writing(folder):
-        written = read_json(folder / _RECORD).get("images", {}) if (folder / _RECORD).exists() else {}
-        for path in (folder / name for name in images):
-            if os.path.lexists(path) and not (path.is_file() and _digest(path.read_bytes()) == written.get(path.name)):
-                raise UserError(
-                    f"{path} exists, and has been edited or was not written by this report. "
-                    "Move it away, or choose another folder for --images."
-                )
-        folder.mkdir(parents=True, exist_ok=True)
-        for name, content in images.items():
-            (folder / name).write_bytes(content)
-        write_json(folder / _RECORD, {"images": written | {name: _digest(one) for name, one in images.items()}})
-
-
-def _digest(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()
+    files = (file for plot in plots for file in _files_of(plot))
+    images = [(OutputFile(folder / name, command, overwrite=overwrite), content) for name, content in files]
+    for output, _ in images:
+        output.check()
+    for output, content in images:
+        with output.open() as file:
+            file.buffer.write(content)
 
 
 def _files_of(plot: Plot) -> Iterator[tuple[str, bytes]]:

@@ -8,12 +8,11 @@ from typing import Any, NamedTuple
 
 from nmt.checkpoints.retention import find_model
 from nmt.corpus.report import REPORT_FILE, Report, read_report
-from nmt.runs.folder import RUN_FILE, SUMMARY_FILE, RunFolder
+from nmt.runs.folder import RUN_FILE, RunFolder
 from nmt.runs.logs import SAMPLES_FILE, Translations, read_metrics, read_rows, read_translations
 from nmt.runs.names import short_names
 from nmt.runs.seeds import group_by_seed, group_names
 from nmt.runtime.errors import UserError
-from nmt.runtime.storage import read_json
 from nmt.text.tokenizer import TARGET_FILE, Tokenizer
 
 _NOISE = 0.01  # a dev loss that has leveled off wanders by about this much
@@ -158,7 +157,7 @@ def _target_vocabulary(run: Run) -> set[str] | None:
 
 def _read(folder: Path, name: str) -> Run:
     settings, metrics = RunFolder(folder).record().settings, read_metrics(folder)
-    summary = read_json(folder / SUMMARY_FILE) if (folder / SUMMARY_FILE).exists() else {}
+    summary = RunFolder(folder).summary()
     if metrics and metrics[-1]["step"] > summary.get("step", 0):  # it has been started again since
         summary = {}
     data = read_report(folder) if (folder / REPORT_FILE).exists() else None

@@ -141,6 +141,7 @@ def test_each_run_says_how_far_it_got_and_whether_it_overfits(report, tmp_path):
     early = {key: value for key, value in read_metrics(STORED_RUN)[0].items() if key.startswith("train/")}
     stop = {"finished": False, "stopped_by": "SIGINT", "step": 113, "last_step": 600}
     stopped = copy_of(tmp_path / "stopped", metrics=[early | {"step": 100}], **stop)
+    shutil.rmtree(stopped / "checkpoints")
     sound, killed = (
         copy_of(tmp_path / name, metrics=validations(*losses))
         for name, losses in [("sound", (3, 2, 1)), ("killed", (1, 2, 3))]
@@ -208,20 +209,24 @@ def test_a_wrong_folder_or_output_is_refused(nmt, tmp_path):
 
 
 def test_images_replace_themselves_but_not_one_that_was_edited(tmp_path):
-    def save(height):
+    def save(height, overwrite=False):
         plot = Plot.empty("loss", "Loss", "x", "y")
         plot.draw([0, 1], [0, height], "_a $\\wrong$", Style("red"))
-        save_images([plot], tmp_path)
+        save_images([plot], tmp_path, "report", overwrite)
         return (tmp_path / "loss.png").read_bytes()
 
     assert save(1) != save(2) and "_a $\\wrong$" in (tmp_path / "loss.svg").read_text()
     (tmp_path / "loss.svg").write_text((tmp_path / "loss.svg").read_text().replace("Loss", "My loss"))
     before = contents(tmp_path)
-    with pytest.raises(UserError, match=r"loss\.svg exists, and has been edited"):
+    with pytest.raises(UserError, match=r"loss\.svg exists, and is not what nmt report"):
         save(3)
     assert contents(tmp_path) == before
+    save(3, overwrite=True)
+    assert "My loss" not in (tmp_path / "loss.svg").read_text()
 
 
 def test_no_png_is_drawn_with_boxes_for_letters(tmp_path):
-    save_images([attention_plot("map", AttentionMap(["a"], ["\U00030edd"], [[1.0]]))], tmp_path)  # a very rare hanzi
+    save_images(
+        [attention_plot("map", AttentionMap(["a"], ["\U00030edd"], [[1.0]]))], tmp_path, "report"
+    )  # a very rare hanzi
     assert [file.name for file in tmp_path.glob("map.*")] == ["map.svg"]
