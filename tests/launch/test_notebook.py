@@ -9,7 +9,7 @@ from runs import ROOT, assert_identical, contents, steps
 
 from nmt.config import parse_duration
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.release
 
 
 def run_notebook(**parameters):
