@@ -69,8 +69,9 @@ def contents(folder):
 
 def assert_same_updates(run, other, tolerance=1e-4):
     assert column(run, "step")
-    for key in ("step", "train/lr", "train/tokens"):
+    for key in ("step", "train/tokens"):
         assert column(run, key) == column(other, key)
+    assert column(run, "train/lr") == pytest.approx(column(other, "train/lr"), rel=1e-12, abs=0)
     assert column(run, "train/loss") == pytest.approx(column(other, "train/loss"), abs=tolerance)
     assert column(run, "train/grad_norm") == pytest.approx(column(other, "train/grad_norm"), rel=10 * tolerance)
     assert column(run, "dev/loss")[-1] == pytest.approx(column(other, "dev/loss")[-1], abs=tolerance)

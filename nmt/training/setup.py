@@ -76,7 +76,10 @@ def read_inputs(config: LoadedConfig, watcher: InterruptWatcher) -> RunInputs:
     if stored:
         resume.require_same_data(config, stored.record(), data.digest)
         if config.recipe.is_outdated:
-            log.info(f"This run goes on with its own recipe, which is not today's {config.recipe.name}")
+            log.info(
+                f"This run goes on with its own recipe, which is not today's {config.recipe.name}. "
+                "To change a setting, give it as key=value."
+            )
         resume.announce_changes(config, stored.record().config)
     return RunInputs(config, data, stored, found.parent)
 

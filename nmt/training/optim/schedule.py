@@ -176,7 +176,7 @@ class Schedule:
                 f"The schedule now ends at update {self._step_of(self._end)}, not {old_end}. The learning rate goes "
                 f"from {old_lr:.3g} to {self.lr(step + 1):.3g}, as in a run of that length."
             )
-        elif self._limits.get(END, old_end) < old_end or self._limits.get(BUDGET) != old_limits.get(BUDGET):
+        elif any(self._limits.get(name) not in (None, old_limits.get(name)) for name in (END, BUDGET)):
             log.warning(
                 f"the schedule still ends at update {old_end}. It is never made shorter, "
                 "and a budget cannot make it longer than train.max_updates and train.max_epochs allow."
