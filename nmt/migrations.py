@@ -37,7 +37,7 @@ def trainer_state(state: Json, own_recipe: Any) -> Json:
     totals = dict(state["totals"])
     loss, nll, correct = (totals.pop(name) for name in ("loss", "unsmoothed", "correct"))
     totals["sums"] = {"loss": loss, "cross_entropy": loss, "unsmoothed_loss": nll, "accuracy": correct}
-    schedule = {"end": _end(limits), "limits": limits}
+    schedule = {"warmup": recipe["schedule.warmup"], "end": _end(limits), "limits": limits}
     return {"seconds_to_half_warmup": 0} | state | {"totals": totals, "schedule": schedule}
 
 

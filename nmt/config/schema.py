@@ -197,7 +197,9 @@ class ScheduleSettings:
     kind: Literal["noam", "linear"] = setting(
         "noam", "After the warm-up, `noam` falls with the root of the update, and `linear` cools down to zero."
     )
-    warmup: Count = setting(4000, "Updates of linear warm-up.")
+    warmup: Count = setting(
+        4000, "Updates of linear warm-up. If `train.max_epochs` sets a decay's end, at most half of the run."
+    )
     peak: Positive | None = setting(
         None, "The highest learning rate. Unset, the paper's: `1/sqrt(width * warmup)`.", resumable=True
     )

@@ -99,6 +99,16 @@ def test_a_decay_without_room_or_without_an_end_is_refused(settings, error):
         Run().launch(settings)
 
 
+@pytest.mark.parametrize("more", ["", "schedule.budget=10h"])
+def test_a_run_of_few_epochs_reaches_its_peak_and_decays_and_keeps_that_warm_up(more):
+    run, settings = Run(), f"schedule.warmup=100 train.max_epochs=1 {more}"
+    rates = run.launch(settings, stop=3) + run.launch(settings)
+    assert rates == pytest.approx(
+        [0.004 * share for share in (0.2, 0.4, 0.6, 0.8, 1, 5 / 6, 4 / 6, 3 / 6, 2 / 6, 1 / 6)]
+    )
+    assert run.launch(f"{settings} train.max_epochs=2") == pytest.approx([0.004 * n / 16 for n in range(10, 0, -1)])
+
+
 def test_a_trial_within_the_warm_up_of_a_longer_run_is_allowed():
     assert (run := Run()).launch("train.max_epochs=3 train.max_updates=1") == [0.002]
     assert run.launch("train.max_epochs=3")[1:] == line(30, 3)

@@ -78,9 +78,9 @@ class Schedule:
         self._decay = chosen(SCHEDULES, "schedule.kind", config.schedule.kind)
         self._open_ended = config.schedule.kind in OPEN_ENDED
         self._peak = peak_lr(config)
-        self._warmup = config.schedule.warmup
         self._limits = limits_of(config)
         self._loader = loader
+        self._warmup: int = state["schedule"]["warmup"] if state else self._fitted_warmup(config.schedule.warmup)
         self._seconds_to_half_warmup: float = state["seconds_to_half_warmup"] if state else 0.0
         if state and state["schedule"]["end"]:
             self._end: End | None = End(**state["schedule"]["end"])
@@ -130,8 +130,8 @@ class Schedule:
         log.info(f"At {pace:.3g} seconds an update, the run ends at update {self.last_step}, by {self._end.setting}")
 
     def state_dict(self) -> dict[str, Any]:
-        """What a checkpoint keeps: the end, and the limits under which it was chosen."""
-        schedule = {"end": self._end and asdict(self._end), "limits": self._limits}
+        """What a checkpoint keeps: the warm-up, the end, and the limits under which it was chosen."""
+        schedule = {"warmup": self._warmup, "end": self._end and asdict(self._end), "limits": self._limits}
         return {"schedule": schedule, "seconds_to_half_warmup": self._seconds_to_half_warmup}
 
     @property
@@ -145,6 +145,15 @@ class Schedule:
         """The limits that stop a run wherever its schedule has got to."""
         updates, epochs = int(self._limits.get(MAX_UPDATES, 0)), int(self._limits.get(MAX_EPOCHS, 0))
         return [end for end in (End(MAX_UPDATES, step=updates), End(MAX_EPOCHS, epoch=epochs)) if end.step or end.epoch]
+
+    def _fitted_warmup(self, warmup: int) -> int:
+        """A small corpus makes a run of so many epochs short. At least half of it is left for the decay."""
+        if self._open_ended or END in self._limits or MAX_EPOCHS not in self._limits:
+            return warmup
+        updates = self._loader.updates_to_finish(int(self._limits[MAX_EPOCHS]))
+        if (fitted := max(1, updates // 2)) < warmup:
+            log.info(f"This run has only {updates} updates, so its warm-up takes {fitted}, and not {warmup}")
+        return min(warmup, fitted)
 
     def _first_end(self) -> End | None:
         """A new run's. A stop within the warm-up is a trial of a longer run, and does not count."""
