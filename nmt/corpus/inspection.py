@@ -55,7 +55,7 @@ class Inspector:
                 yield from ((entry, faults.get(index)) for index, entry in enumerate(block))
         except UnequalFiles as error:
             if drifts := [one for one in _joined(findings) if one.stretch.kind == "misaligned"]:
-                raise UserError(f"{error.counts}. {_describe(corpus, _longest(drifts))}") from error
+                raise UserError(f"{error.counts}. {_describe(corpus, _longest(drifts), quoted=True)}") from error
             raise
         if findings:
             self._judge(corpus, _joined(findings), read, may_drop)
@@ -94,7 +94,8 @@ class Inspector:
         elif not may_drop and broken <= _STRAYS:
             self._report.warnings.append(f"{_describe(corpus, longest)}{others}")
         else:
-            self._report.refuse(f"{_describe(corpus, longest)}{others} {_remedy(longest, read)}", self._rules)
+            described = _describe(corpus, longest, quoted=self._rules.mends_or_refuses)
+            self._report.refuse(f"{described}{others} {_remedy(longest, read)}", self._rules)
 
 
 def _blocks(entries: Iterator[Entry]) -> Iterator[list[Entry]]:
@@ -130,7 +131,8 @@ def _longest(findings: list[_Finding]) -> _Finding:
     return max(findings, key=lambda finding: len(finding.stretch))
 
 
-def _describe(corpus: Corpus, finding: _Finding) -> str:
+def _describe(corpus: Corpus, finding: _Finding, quoted: bool = False) -> str:
+    """Only an error may quote the first pair: a warning goes into the report, which is shared."""
     (line, source, target), offset, unit = finding.first, finding.stretch.offset, corpus.unit
     if finding.stretch.kind == "swapped":
         fault = f"the {' and '.join(map(language_name, corpus.languages))} sides are swapped"
@@ -139,8 +141,8 @@ def _describe(corpus: Corpus, finding: _Finding) -> str:
         fault = f"the two sides drift out of line, with a translation at first {distance} its source"
     else:
         fault = "the two sides do not translate each other"
-    shown = f"{printable(source)} | {printable(target or '')}"
-    return f"{corpus.name}, {unit} {line}: from here to {unit} {finding.last_line}, {fault} ({shown})."
+    shown = f" ({printable(source)} | {printable(target or '')})" if quoted else ""
+    return f"{corpus.name}, {unit} {line}: from here to {unit} {finding.last_line}, {fault}{shown}."
 
 
 def _remedy(finding: _Finding, read: int) -> str:

@@ -86,6 +86,7 @@ def test_a_short_stretch_that_recovers_is_left_out_but_a_dev_set_is_never_cut(cl
     broken = slipped(PAIRS, 700, 1, until=800)
     kept, said = cleaned(broken)
     assert set(kept) <= set(PAIRS) and len(kept) > 1390 and "line 701" in said and "were left out" in said
+    assert broken[700][0][:20] not in said  # a warning goes into the report, which is shared
     assert "line 701" in nmt("pairs", "demo", f"data.dev={tmp_path}/c", expect=2).err
 
 
