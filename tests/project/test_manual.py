@@ -148,7 +148,7 @@ def test_a_page_on_training_runs_on_a_tiny_model(page, run_page, nmt, tmp_path):
         assert read_info(tmp_path / "runs/demo_reverse/model").target_lang == "en"
 
 
-@pytest.mark.slow
+@pytest.mark.release
 def test_the_demo_reaches_the_score_that_the_readme_gives(nmt, tmp_path):
     nmt("train", "demo", f"run.dir={tmp_path}", "log.wandb=off")
     assert read_info(tmp_path / "model").scores["test"].bleu > 99

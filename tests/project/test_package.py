@@ -61,7 +61,7 @@ def test_the_wheel_holds_every_module_and_recipe(tmp_path):
     assert {f"nmt/{path.relative_to(ROOT)}" for path in ROOT.glob("configs/*.yaml")} <= names
 
 
-@pytest.mark.slow
+@pytest.mark.release
 def test_the_decoding_benchmark_runs_both_peers_on_the_same_weights(trained, tmp_path):
     source = f"{write_parallel(tmp_path / 'test', demo_corpus()['test'][:40])}.en"
     output = python(ROOT / "tools/benchmark_decoding.py", trained, source, "--repeats", 1)
@@ -69,7 +69,7 @@ def test_the_decoding_benchmark_runs_both_peers_on_the_same_weights(trained, tmp
     assert [rows[name][rows[""].index("%oflinesasnmt's")] for name in ("transformers", "ctranslate2")] == ["100"] * 2
 
 
-@pytest.mark.slow
+@pytest.mark.release
 def test_the_training_benchmark_runs_its_baselines_and_a_peer(corpus):
     small = ["model.width=16", "model.feed_forward=16", "model.encoder_layers=1", "model.decoder_layers=1"]
     options = "--tokens", 256, "--updates", 3, "--repeats", 1, "--peer", "counter=grep -c . {data}/train.hi.sp"

@@ -6,10 +6,11 @@ import faults
 import pytest
 import torch
 from ranks import Ranks
-from runs import assert_identical, assert_same_updates, column, contents, steps, train_on
+from runs import STORED_RUN, assert_identical, assert_same_updates, column, contents, steps, train_on
 
 from nmt.checkpoints.folder import SavedModel
 from nmt.checkpoints.retention import checkpoint_path
+from nmt.runs.folder import RunFolder
 
 pytestmark = pytest.mark.slow
 
@@ -37,13 +38,22 @@ def test_a_run_that_cannot_fit_its_disk_is_refused_at_the_start(nmt, tiny, tmp_p
     nmt("train", *tiny("checkpoint.keep=2"))
 
 
-@pytest.mark.parametrize("file", ["model-*", "training-*", "training.json", "config.json"])
+@pytest.mark.parametrize("file", ["model-*", "training-*1-of-*", "training.json", "config.json"])
 @pytest.mark.parametrize("damage", [lambda data: data[:-9], lambda data: data[:-9] + bytes([data[-9] ^ 1]) + data[-8:]])
-def test_a_damaged_checkpoint_is_reported_kept_and_passed_over(file, damage, nmt, tiny, tmp_path):
+def test_any_damage_makes_a_checkpoint_not_whole(file, damage, tmp_path):
+    run = shutil.copytree(STORED_RUN, tmp_path / "run")
+    newer = shutil.copytree(checkpoint_path(run, 1500), checkpoint_path(run, 1600))
+    assert RunFolder(run).newest_whole_checkpoint() == newer
+    (victim,) = newer.glob(file)
+    victim.write_bytes(damage(victim.read_bytes()))
+    assert RunFolder(run).newest_whole_checkpoint() == checkpoint_path(run, 1500)
+
+
+def test_a_damaged_checkpoint_is_reported_kept_and_passed_over(nmt, tiny, tmp_path):
     nmt("train", *tiny("model.dropout=0.1", name="straight"))
     nmt("train", *tiny("model.dropout=0.1", "train.max_updates=8"))
-    (victim,) = checkpoint_path(tmp_path / "run", 8).glob(file)
-    victim.write_bytes(damage(victim.read_bytes()))
+    (victim,) = checkpoint_path(tmp_path / "run", 8).glob("training-*")
+    victim.write_bytes(victim.read_bytes()[:-9])
     damaged, outcome = contents(victim.parent), nmt("train", *tiny("model.dropout=0.1"))
     assert "step-00000008 is damaged" in outcome.err and "from update 4" in outcome.err
     assert contents(victim.parent.with_name("step-00000008.damaged-1")) == damaged

@@ -81,7 +81,7 @@ def test_wandb_gets_summaries_the_final_scores_and_the_model(nmt, tiny, tmp_path
     assert not Path(os.environ["WANDB_DATA_DIR"]).is_relative_to(run)
 
 
-@pytest.mark.slow
+@pytest.mark.release
 def test_wandbs_agent_runs_each_trial_of_the_sweep_in_its_own_folder(tiny, tmp_path, monkeypatch):
     """The agent's own code builds the command and starts it. Only the orders, which come from W&B, are made up."""
     from wandb.wandb_agent import Agent
