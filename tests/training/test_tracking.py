@@ -66,7 +66,7 @@ def test_offline_starts_have_their_own_ids_in_one_group_and_hold_every_number(nm
         assert len(logged) == len(rows) and any(key.startswith("dev/examples") for key in logged[-1])
 
 
-def test_wandb_gets_summaries_the_final_scores_and_the_model(nmt, tiny, tmp_path):
+def test_wandb_gets_summaries_the_final_scores_and_the_model_but_no_absolute_path(nmt, tiny, tmp_path):
     nmt("train", *tiny("log.wandb=offline", "log.artifact=true"))
     records, run = list(wandb_records(next(tmp_path.glob("run/wandb/offline-run-*/*.wandb")))), tmp_path / "run"
     summaries = {record.metric.name: record.metric.summary for record in records}
@@ -79,6 +79,14 @@ def test_wandb_gets_summaries_the_final_scores_and_the_model(nmt, tiny, tmp_path
     assert len(staged) > len(model.manifest.contents)  # the table of examples too
     assert all(path.is_file() and path.is_relative_to(run) for path in staged)
     assert not Path(os.environ["WANDB_DATA_DIR"]).is_relative_to(run)
+
+    settings = as_dict(item for record in records for item in record.config.update)
+    assert (settings["data.train"], settings["run.dir"]) == ("…/train", "…/run")
+    for entry in (entry for record in records for entry in record.artifact.manifest.contents):
+        entry.local_path = ""  # where `wandb sync` finds the file
+    files = [*staged, *filter(Path.is_file, run.glob("wandb/offline-run-*/files/**/*"))]
+    shared = b"".join([*(record.SerializeToString() for record in records), *map(Path.read_bytes, files)])
+    assert not [folder for folder in (tmp_path.parent, ROOT, sys.prefix) if os.fsencode(folder) in shared]
 
 
 @pytest.mark.release

@@ -17,6 +17,7 @@ from nmt.checkpoints.info import Scores
 from nmt.config import Config
 from nmt.config.loading import sweep_trial
 from nmt.runs.logs import METRICS_FILE, Sentence
+from nmt.runs.names import PathHider
 from nmt.runtime.logging import log
 
 # Which value stands for a metric in W&B's table of runs. For the others it is the last.
@@ -78,6 +79,7 @@ class WandbLogger:
         import wandb
 
         settings = {"console": "off", "silent": True, "init_timeout": 30, "finish_timeout": 60}
+        settings["x_disable_meta"] = True  # the command line, and the paths of the program, the run and Python
         known = {key: value for key, value in settings.items() if key in wandb.Settings.model_fields}
         options = {
             "id": sweep_trial() or run_id,
@@ -91,10 +93,11 @@ class WandbLogger:
         if not sweep_trial():
             # Offline starts cannot resume each other. With one id, each would overwrite the last when they are synced.
             options |= {"resume": "allow"} if mode == "online" else {"id": f"{run_id}-{uuid.uuid4().hex[:6]}"}
+        shared = PathHider(config.flat()).in_setting(config.flat())
         self._undo.callback(_finish_failed_run)
         self.accelerator.trackers.clear()
         self.accelerator.init_trackers(
-            config.log.project, config.flat(), {"wandb": {**options, "settings": wandb.Settings(**known)}}
+            config.log.project, shared, {"wandb": {**options, "settings": wandb.Settings(**known)}}
         )
         run = self.accelerator.get_tracker("wandb", unwrap=True)
         run.define_metric("train/step", hidden=True)
