@@ -21,11 +21,13 @@ def place(tmp_path, monkeypatch):
     return tmp_path
 
 
-@pytest.mark.slow
-def test_a_stream_is_added_to_and_never_replaced(place):
+def test_a_stream_is_added_to_and_never_replaced(place, nmt):
     (place / "all.hi").write_text("before\n")
-    (place / "link").symlink_to("/dev/fd/7")
-    shell("nmt translate run -i text.en -o /dev/stdout >> all.hi && nmt translate run -i text.en -o link 7>> all.hi")
+    with (place / "all.hi").open("a") as file:  # as a shell opens it for >>
+        (place / "link").symlink_to(f"/dev/fd/{file.fileno()}")
+        for output in (f"/dev/fd/{file.fileno()}", "link"):
+            nmt("translate", "run", "-i", "text.en", "-o", output)
+    assert nmt("translate", "run", "-i", "text.en", "-o", "/dev/stdout").out.count("\n") == 3
     first, *lines = (place / "all.hi").read_text().splitlines()
     assert first == "before" and len(lines) == 6 and lines[:3] == lines[3:]
 

@@ -2,6 +2,7 @@
 
 import json
 import pickle
+import shutil
 from dataclasses import replace
 from functools import partial
 
@@ -9,7 +10,7 @@ import foreign
 import pytest
 import torch
 from models import random_saved, save
-from runs import assert_identical, summary
+from runs import ROOT, assert_identical, summary
 
 from nmt.checkpoints.folder import SavedModel
 from nmt.decoding.scoring import log_probabilities
@@ -143,8 +144,10 @@ def test_pieces_in_other_scripts_are_dropped_and_the_rest_cut_as_before(nmt, tmp
 def test_our_own_export_comes_back(shape, described, nmt, tmp_path):
     saved = random_saved(**shape)
     nmt("export", save(saved, tmp_path / "own"), "--format", "transformers", "-o", tmp_path / "export")
-    for name in () if described else ("nmt.json", "source.model", "target.model"):
-        (tmp_path / "export" / name).unlink()
+    if not described:
+        shutil.copy(ROOT / "tests/stored/format-1-card.md", tmp_path / "export/README.md")
+        for name in ("nmt.json", "source.model", "target.model"):
+            (tmp_path / "export" / name).unlink()
     nmt("import", tmp_path / "export", "-o", tmp_path / "again")
     again = SavedModel.read(tmp_path / "again")
     assert replace(again.info.model, dropout=0) == saved.info.model and again.info.source_bos == saved.info.source_bos
