@@ -2,7 +2,8 @@
 data:
   source_lang: en
   target_lang: de
-  train: hf:bentrevett/multi30k
+  # Published scores are from the whole official training set, in which two pairs share a sentence with dev or test.
+  train: [{path: "hf:bentrevett/multi30k", keep_overlap: true}]
   dev: hf:bentrevett/multi30k
   test: hf:bentrevett/multi30k
   max_length: 62

@@ -30,13 +30,13 @@ def average(folders: Sequence[Path]) -> SavedModel:
         for name, total in sums.items():
             total += model.weights[name]
         steps += model.info.steps
-        info, tokenizers = model.info, model.tokenizers
+        info, tokenizers, seen = model.info, model.tokenizers, model.seen
         counts = {name: weight for name, weight in model.weights.items() if not weight.is_floating_point()}
         del model
     assert tokenizers, "there is nothing to average"
     info = replace(info, steps=tuple(sorted(steps)), scheduled=False, merit=None)
     means = {name: (sums.pop(name) / len(folders)).float() for name in list(sums)}
-    return SavedModel(info, tokenizers, means | counts)
+    return SavedModel(info, tokenizers, means | counts, seen)
 
 
 def _shapes(weights: Mapping[str, Tensor]) -> dict[str, torch.Size]:

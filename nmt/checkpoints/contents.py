@@ -11,7 +11,7 @@ from nmt.runtime.storage import new_folder
 
 CARD_FILE = "README.md"
 _OURS = re.compile(
-    r"(config|checksums|training)\.json|(source|target)\.(model|vocabulary\.json)"
+    r"(config|checksums|training)\.json|(source|target)\.(model|vocabulary\.json)|seen\.bin"
     r"|(model|training)(-\d+-of-\d+\.safetensors|\.safetensors\.index\.json)"
 )
 

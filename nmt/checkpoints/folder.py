@@ -13,6 +13,7 @@ from nmt.checkpoints.checksums import verify_checksums, write_checksums
 from nmt.checkpoints.info import INFO_FILE, ModelInfo, read_info
 from nmt.checkpoints.shards import read_shards, write_shards
 from nmt.config import ModelSettings
+from nmt.corpus.seen import SEEN_FILE, SeenSentences
 from nmt.model.transformer import Transformer
 from nmt.runtime.errors import UserError
 from nmt.runtime.storage import write_json
@@ -28,6 +29,7 @@ class SavedModel:
     info: ModelInfo
     tokenizers: Tokenizers
     weights: Mapping[str, Tensor]  # the whole `state_dict()`: buffers too, and a shared layer under each of its names
+    seen: SeenSentences | None = None  # what it and its parents were trained on; an imported or older model lacks it
 
     def build(self) -> Transformer:
         """A Transformer with these weights, on the CPU and ready to translate."""
@@ -64,6 +66,8 @@ class SavedModel:
         write_json(folder / INFO_FILE, asdict(self.info))
         self.tokenizers.save(folder)
         write_shards(folder, "model", self.weights, shard_size)
+        if self.seen:
+            (folder / SEEN_FILE).write_bytes(self.seen.bitmap)
         write_checksums(folder)
 
     @classmethod
@@ -71,7 +75,8 @@ class SavedModel:
         """Read a model folder or a checkpoint, and check that its files are whole."""
         info = read_info(folder)
         verify_checksums(folder, skip=TRAINING_STATE)
-        return cls(info, Tokenizers.load(folder, info.source_bos), dict(read_shards(folder, "model")))
+        tokenizers, weights = Tokenizers.load(folder, info.source_bos), dict(read_shards(folder, "model"))
+        return cls(info, tokenizers, weights, SeenSentences.read(folder / SEEN_FILE))
 
 
 def skeleton(settings: ModelSettings, tokenizers: Tokenizers) -> Transformer:

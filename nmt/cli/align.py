@@ -79,7 +79,7 @@ def run(options: Namespace) -> None:
 
 
 def _read(file: Path, language: str, options: Namespace) -> _Document:
-    from nmt.corpus.alignment.documents import paragraphs_in, sentences_in
+    from nmt.corpus.alignment.documents import page_numbers, paragraphs_in, sentences_in
     from nmt.translation.documents.formats import format_of, texts_of
 
     kind = format_of(file)
@@ -88,7 +88,9 @@ def _read(file: Path, language: str, options: Namespace) -> _Document:
     with File(file).open() as stream:
         text = read_document(stream, str(file))
     if kind == "text" and options.lines:
-        lines = {number: line for number, line in enumerate(map(normalize, read_lines(file)), 1) if line}
+        written = [normalize(line) for line in read_lines(file)]
+        is_page_number = page_numbers(written)
+        lines = {index + 1: line for index, line in enumerate(written) if line and not is_page_number[index]}
         return _Document(file, language, list(lines.values()), list(lines))
     try:
         paragraphs = paragraphs_in(text, language) if kind == "text" else texts_of(text, kind, language)

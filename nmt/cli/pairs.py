@@ -27,7 +27,7 @@ def run(options: Namespace) -> None:
     found = resolve(config_from(options), _read_parent, only_looking=True)
     data, tokenizers = found.config.data, found.tokenizers if found.config.run.init_from else None
     corpora = open_corpora(data, "train")
-    cleaner = Cleaner(data)
+    cleaner = Cleaner(data, found.stored.path if found.stored else None)
     with output_to(None) as output:
         for corpus, line, source, target in cleaner.pairs(corpora):
             if tokenizers and not tokenizers.fit(source, target, data.max_length):

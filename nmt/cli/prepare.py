@@ -22,7 +22,7 @@ def run(options: Namespace) -> None:
     from nmt.training.finetune import read_parent
 
     found = resolve(config, read_parent, only_looking=True)
-    data = prepare(found.config, found.tokenizers)
+    data = prepare(found.config, found.tokenizers, found.history)
     with output_to(None) as output:
         print(f"{data.report}\nPrepared data: {data.folder}\nReport: {data.folder / REPORT_FILE}", file=output)
     for warning in data.report.warnings:

@@ -12,6 +12,7 @@ from nmt.convert.card import write_own_card
 from nmt.convert.export import write_export
 from nmt.data.prepare import prepare
 from nmt.evaluation.scores import score as score_translations
+from nmt.runs.folder import RunFolder
 from nmt.runs.outputs import unused_folder
 from nmt.runs.resolve import load_config
 from nmt.runtime.devices import best_device
@@ -70,7 +71,7 @@ def write_model(model: SavedModel, output: Path) -> None:
 
 def _scores(model: SavedModel, run: Path) -> dict[str, Scores]:
     config = load_config(run / "config.yaml")
-    data, engine = prepare(config, model.tokenizers), TransformerEngine(model, best_device())
+    data, engine = prepare(config, model.tokenizers, RunFolder(run).data()), TransformerEngine(model, best_device())
     scores = {}
     for split, pairs in ("dev", data.dev_pairs), ("test", data.test_pairs):
         if pairs:

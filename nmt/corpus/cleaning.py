@@ -34,10 +34,10 @@ Numbered = tuple[int, str, str]  # a line or row, with its source and target
 class Cleaner:
     """Gives the pairs in their own order, keeping the first of each repeat, and fills in `report` as it goes."""
 
-    def __init__(self, data: DataSettings, scored: Iterable[Path] = ()) -> None:
-        """Read the dev and test sets, if they are given. `scored` names files of similarities that a run has stored."""
+    def __init__(self, data: DataSettings, run: Path | None = None) -> None:
+        """Read the dev and test sets, if they are given. `run` is the folder of a run that is continued."""
         self.data, self.rules, self.report = data, rules_of(data), Report()
-        self.similarities = Similarities(data, scored) if data.min_similarity else None
+        self.similarities = Similarities(data, run) if data.min_similarity else None
         self._inspector, self._seen = Inspector(self.rules, self.report), _Seen()
         dev_sets, test_sets = ([self._checked(one) for one in open_corpora(data, role)] for role in ("dev", "test"))
         self.dev, self.test = list(chain(*dev_sets)), list(chain(*test_sets))

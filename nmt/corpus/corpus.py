@@ -30,6 +30,7 @@ class Corpus:
     synthetic: bool = False  # written by a model
     keep_overlap: bool = False  # its pairs stay, though they share a sentence with a given dev or test set
     stands_for: Callable[[], str] | None = None  # for a corpus whose digest needs the network or a slow library
+    is_on_hub: bool = False  # its content may then change while its identity stays
 
     def identity(self) -> str:
         """What tells this corpus from others, at the least cost."""
@@ -59,3 +60,11 @@ def digest_files(paths: Iterable[Path]) -> str:
         with reading(str(path)), path.open("rb") as file:
             total.update(hashlib.file_digest(file, "sha256").digest())
     return total.hexdigest()
+
+
+def digest_folder(folder: Path) -> str:
+    """One digest of the names and bytes of all the files in a folder, but for hidden ones."""
+    names = sorted(file.relative_to(folder) for file in folder.rglob("*") if file.is_file())
+    visible = [name for name in names if not any(part.startswith(".") for part in name.parts)]
+    described = digest_files(folder / name for name in visible), [name.as_posix() for name in visible]
+    return hashlib.sha256(ascii(described).encode()).hexdigest()

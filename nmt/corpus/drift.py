@@ -2,7 +2,7 @@
 
 When a line is longer than those around it, its translation usually is too. A stretch has drifted if its lengths
 disagree line for line and agree well at some offset, which a corpus that is merely noisy, or sorted by length, does
-not do. Lengths place its start within a few lines; the words then place it exactly.
+not do. Lists that follow a pattern can, so the words must bear it out. They then place its start.
 """
 
 from collections.abc import Iterator, Sequence
@@ -11,7 +11,7 @@ from dataclasses import replace
 import numpy as np
 
 from nmt.corpus.corpus import Pair
-from nmt.corpus.lexicon import lexical_evidence
+from nmt.corpus.lexicon import association, lexical_evidence
 from nmt.corpus.stretches import Stretch, best_prefix, runs_in
 
 _WINDOWS = 30, 200  # lines: the short one finds a short stretch, and the long one a stretch among noise
@@ -24,6 +24,7 @@ _UNRELATED_WINDOW, _UNRELATED = 1000, 0.06  # lines, and their correlation, wher
 _SENTENCE, _VARIED = 30, 0.2  # characters, and the deviation of their logarithm: lengths of less say too little
 _DOUBTFUL, _KNOWN = 60, 1500  # lines on each side of a rough start: those it may move to, and those that teach words
 _MOST_MOVES = 20
+_TRIED = 300  # lines of a slip, whose words are looked at
 
 
 def find_drift(pairs: Sequence[Pair]) -> list[Stretch]:
@@ -31,16 +32,20 @@ def find_drift(pairs: Sequence[Pair]) -> list[Stretch]:
     if len(pairs) < _WINDOWS[0]:
         return []
     lengths = _Lengths(pairs)
-    broken, slips = np.zeros(len(pairs), bool), list[Stretch]()
+    (broken, sound), slips = np.zeros((2, len(pairs)), bool), list[Stretch]()
     for size in _WINDOWS:
         for window in lengths.windows_below(_DISAGREE, size):
-            if broken[window].mean() < 0.5 and (slip := lengths.slip_at(window)):
+            if (broken[window] | sound[window]).mean() < 0.5 and (slip := lengths.slip_at(window)):
+                if not _words_have_slipped(slip, pairs):
+                    sound[slip.start : slip.end] = True
+                    continue
                 slips.append(slip)
                 for part in lengths.spoiled_by(slip):
                     broken[part] = True
     for window in lengths.windows_below(_UNRELATED, _UNRELATED_WINDOW):
-        if broken[window].mean() < 0.5 and lengths.are_telling(window):
-            broken[lengths.unrelated_around(window)] = True
+        if (broken[window] | sound[window]).mean() < 0.5 and lengths.are_telling(window):
+            part = lengths.unrelated_around(window)
+            (broken if _words_are_unrelated(pairs[part]) else sound)[part] = True
     for start, end in runs_in(~broken):  # between two slips, or after the last, a few lines may be unexplained
         if start and end - start < _WINDOWS[1] and lengths.in_line[start:end].sum() < _PROMISING:
             broken[start:end] = True
@@ -151,12 +156,29 @@ def _grown(gains: np.ndarray, middle: int) -> slice:
     return slice(middle - best_prefix(gains[:middle][::-1]), middle + best_prefix(gains[middle:]))
 
 
+def _shifted(pairs: Sequence[Pair], indices: range, offset: int) -> list[Pair]:
+    return [(pairs[index + max(0, -offset)][0], pairs[index + max(0, offset)][1]) for index in indices]
+
+
+def _words_have_slipped(slip: Stretch, pairs: Sequence[Pair]) -> bool:
+    indices = range(slip.start, min(slip.end, slip.start + _TRIED))
+    before = pairs[max(0, slip.start - _TRIED) : slip.start]
+    in_line, shifted = (association(_shifted(pairs, indices, offset), before) for offset in (0, slip.offset))
+    return shifted > in_line + abs(in_line) / 2
+
+
+def _words_are_unrelated(pairs: Sequence[Pair]) -> bool:
+    some = pairs[:: 1 + len(pairs) // _KNOWN]
+    apart = _shifted(some, range(len(some) - 1), 1)
+    return bool(some) and association(some, []) < association(apart, []) + 0.5
+
+
 def _placed_exactly(stretch: Stretch, pairs: Sequence[Pair], lengths: _Lengths) -> Stretch:
     """Move its start to where the words stop agreeing line for line, and begin to agree at its offset."""
     offset, end = stretch.offset, max(stretch.start + 1, stretch.end - abs(stretch.offset))
 
     def shifted(start: int, stop: int) -> list[Pair]:
-        return [(pairs[n + max(0, -offset)][0], pairs[n + max(0, offset)][1]) for n in range(start, stop) if offset]
+        return _shifted(pairs, range(start, stop), offset) if offset else []
 
     def best_near(start: int) -> int:
         first, last = max(0, start - _DOUBTFUL), min(end, start + _DOUBTFUL)

@@ -2,12 +2,15 @@
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from nmt.config import LABSE
+from nmt.corpus.corpus import digest_folder
 from nmt.runtime.errors import UserError, is_out_of_memory, require_extra
+from nmt.runtime.hub import HUB, model_folder
 from nmt.runtime.logging import log
 from nmt.text.languages import base_code, language_name
 
@@ -34,6 +37,18 @@ class Embedder:
         bar = len(sentences) >= _WORTH_A_BAR
         vectors = self._model.encode(list(sentences), batch_size=size, show_progress_bar=bar).astype(np.float32)
         return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)  # in fp32, or a cosine could pass 1
+
+    @property
+    def is_on_hub(self) -> bool:
+        """Whether it is not a folder of the user's."""
+        return not Path(self.name).is_dir()
+
+    def digest(self) -> str:
+        """It changes when the model does: a digest of its files or, on the Hub, its newest commit."""
+        if not self.is_on_hub:
+            return digest_folder(Path(self.name))
+        name = self.name if "/" in self.name else f"sentence-transformers/{self.name}"  # as that library has it
+        return model_folder(HUB + name, weights=False).name
 
     def warn_of_unknown(self, languages: Sequence[str]) -> None:
         """Warn of each language that LaBSE was not trained on. Nothing is known of other models."""

@@ -39,11 +39,8 @@ class Draw:
         return ~(self.dev | self.test | self.dropped)
 
 
-def hold_out(pool: Pool, data: DataSettings, needs_dev: bool, needs_test: bool) -> Draw:
-    """Draw the sets that were not given."""
-    test_size = (data.test_size or 0) if needs_test else 0
-    if not needs_dev and not test_size:
-        return Draw(*np.zeros((3, len(pool.lots)), bool))
+def hold_out(pool: Pool, data: DataSettings, dev_size: int, test_size: int) -> Draw:
+    """Draw a dev set of up to `dev_size` pairs, and at most a tenth, and a test set. Either size may be 0."""
     if not pool.eligible.any():
         raise UserError(f"a model wrote all of {pool.name}, so nothing can be held out. Give real pairs as data.dev.")
     by_sentence = rules_of(data).matches_sentences
@@ -54,7 +51,7 @@ def hold_out(pool: Pool, data: DataSettings, needs_dev: bool, needs_test: bool) 
         raise UserError(
             f"data.test_size={test_size} is over half of the {available:,} pairs that can be held out. Lower it."
         )
-    dev_size = min(data.dev_size, max(1, available // 10)) if needs_dev else 0
+    dev_size = min(dev_size, max(1, available // 10))
     order = np.flatnonzero(pool.eligible)[np.argsort(pool.lots[pool.eligible])]
     if by_sentence:
         draw = _draw_sentences(pool, order, dev_size, test_size)

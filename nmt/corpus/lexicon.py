@@ -3,6 +3,7 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from itertools import compress
 
 import numpy as np
 import regex
@@ -21,6 +22,13 @@ def lexical_evidence(known: Sequence[Pair], doubtful: Sequence[Pair]) -> np.ndar
     forward = _one_way(stems, asked)
     backward = _one_way([pair[::-1] for pair in stems], [pair[::-1] for pair in asked])
     return (forward + backward) / 2
+
+
+def association(pairs: Sequence[Pair], known: Sequence[Pair]) -> float:
+    """How well words go together in these pairs: the mean evidence for a third of them, given the rest and `known`."""
+    is_asked = np.random.RandomState(0).permutation(len(pairs)) % 3 == 0  # at random, since a list may have a period
+    teaching, asked = (list(compress(pairs, chosen)) for chosen in (~is_asked, is_asked))
+    return float(lexical_evidence([*known, *teaching], asked).mean()) if asked else 0.0
 
 
 def _stems(text: str) -> set[str]:

@@ -45,6 +45,8 @@ _MOST_LOST = 0.2  # of a corpus, without a warning
 _ALWAYS_SHOWN = ("empty", "too_long", "duplicate")
 REPORT_FILE = "data_report.json"
 SIMILARITIES_FILE = "similarities.bin"  # beside it, every pair's score
+PARENT_SEEN_FILE = "parent_seen.bin"  # and the sentences that a parent model was trained on
+KEPT_WITH_RUN = SIMILARITIES_FILE, PARENT_SEEN_FILE  # by which it finds the same pairs without either model
 EXAMPLES = 3
 _SHOWN = 200  # characters of an example
 

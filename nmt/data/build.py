@@ -12,10 +12,12 @@ import numpy as np
 from nmt.config import MAX_POSITIONS, Config
 from nmt.corpus.cleaning import Cleaner
 from nmt.corpus.corpus import Corpus, Pair, digest_files
-from nmt.corpus.holding_out import Pool, count_seen, hold_out
+from nmt.corpus.holding_out import Draw, Pool, count_seen, hold_out
 from nmt.corpus.references import References, references_of
-from nmt.corpus.report import EXAMPLES, SIMILARITIES_FILE, Report, SideFigures
+from nmt.corpus.report import EXAMPLES, PARENT_SEEN_FILE, SIMILARITIES_FILE, Report, SideFigures
+from nmt.corpus.seen import SEEN_FILE, SeenSentences
 from nmt.data.coverage import check_coverage
+from nmt.data.history import History, ParentData, StoredData, check_unseen, new_to_parent, seen_by_parent
 from nmt.data.links import LINKS_FILE, find_links
 from nmt.data.store import TokenStore, write_store
 from nmt.runtime.errors import UserError
@@ -31,20 +33,19 @@ _LEAST_USES = 20  # of a piece in the training text, on average
 _PERCENTILES = {"shortest": 0, "25%": 25, "median": 50, "75%": 75, "99%": 99, "longest": 100}
 
 
-def build(folder: Path, config: Config, corpora: list[Corpus], given: Given) -> tuple[str, Report]:
+def build(folder: Path, config: Config, corpora: list[Corpus], given: Given, history: History) -> tuple[str, Report]:
     """Fill a new folder. Returns a digest of the cleaned train and dev text, and the report."""
     data, names = config.data, ", ".join(corpus.name for corpus in corpora)
     log.info(f"Cleaning {names}")
-    scored = [Path(run, SIMILARITIES_FILE) for run in (config.run.dir, config.run.resume_from) if run]
-    cleaner = Cleaner(data, scored)
+    cleaner = Cleaner(data, history.folder if isinstance(history, StoredData) else None)
     report, text = cleaner.report, _CleanText.write(folder / "train.tsv", cleaner, corpora)
     if cleaner.similarities:
         cleaner.similarities.save(folder / SIMILARITIES_FILE)
 
     # Not run.seed: runs that differ by their seed should share one dev set and one vocabulary.
     lots, fingerprints = np.random.RandomState(0).permutation(report.kept), cleaner.fingerprints
-    real = np.array([not (corpus.synthetic and cleaner.rules.holds_out_real_only) for corpus in corpora])[text.corpus]
-    draw = hold_out(Pool(names, text.pairs, fingerprints, lots, real), data, not cleaner.dev, not cleaner.test)
+    parent_seen = seen_by_parent(history, data, fingerprints, text.corpus)
+    draw = _draw(text, lots, cleaner, parent_seen, history)
     dev, test = cleaner.dev or text.distinct(draw.dev), cleaner.test or text.distinct(draw.test)
     report.held_out, report.held_out_for_test = int(draw.dev.sum()), int(draw.test.sum())
     text.report_removed(draw.dropped, "in_dev_or_test", report)
@@ -75,6 +76,10 @@ def build(folder: Path, config: Config, corpora: list[Corpus], given: Given) -> 
     if not write_store(folder / "dev", dev, tokenizers, MAX_POSITIONS - 2).any():
         raise UserError(f"every dev pair is over {MAX_POSITIONS - 2} tokens. Put one sentence on a line.")
 
+    if parent_seen:
+        (folder / PARENT_SEEN_FILE).write_bytes(parent_seen.bitmap)
+    if parent_seen or not (config.run.init_from or config.run.transfer_from):  # a record must be whole or absent
+        (folder / SEEN_FILE).write_bytes((parent_seen or SeenSentences()).with_more(fingerprints[kept]).bitmap)
     store = TokenStore.open(folder / "train")
     report.sides = list(_describe(store, sample, tokenizers, data.direction))
     report.warnings += _vocabulary_warnings(store, tokenizers, given, config)
@@ -119,6 +124,28 @@ class _CleanText:
         for index, pair in zip(shown, compress(self.pairs(), removed), strict=False):
             report.remove(reason, self.corpora[self.corpus[index]], int(self.line[index]), *pair)
         report.removed[reason] += int(removed.sum()) - len(shown)
+
+
+def _draw(text: _CleanText, lots: np.ndarray, cleaner: Cleaner, seen: SeenSentences | None, history: History) -> Draw:
+    """Hold out the sets that were not given, from pairs that no model wrote and no parent has `seen`."""
+    data, rules, names = cleaner.data, cleaner.rules, ", ".join(corpus.name for corpus in text.corpora)
+    has_record = isinstance(history, ParentData) and history.seen
+    for role, pairs in ("dev", cleaner.dev), ("test", cleaner.test):
+        if seen and has_record and pairs:
+            check_unseen(seen, pairs, role, data, cleaner.report)
+    dev_size, test_size = 0 if cleaner.dev else data.dev_size, 0 if cleaner.test else data.test_size or 0
+    if not dev_size + test_size:
+        return Draw(*np.zeros((3, len(lots)), bool))
+
+    eligible = np.array([not (one.synthetic and rules.holds_out_real_only) for one in text.corpora])[text.corpus]
+    if seen and rules.holds_out_unseen_only:
+        eligible = new_to_parent(seen, cleaner.fingerprints, text.corpus, eligible, names)
+    if isinstance(history, ParentData) and not has_record:
+        cleaner.report.warnings.append(
+            "the parent model has no record of its training sentences. Nothing is held out of a corpus that it names, "
+            "or that has a small weight; if it was trained on any of the others, give a data.dev that it has not seen."
+        )
+    return hold_out(Pool(names, text.pairs, cleaner.fingerprints, lots, eligible), data, dev_size, test_size)
 
 
 def _describe(store: TokenStore, sample: list[Pair], tokenizers: Tokenizers, languages: Pair) -> Iterator[SideFigures]:

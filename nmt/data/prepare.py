@@ -1,24 +1,34 @@
 """Prepared data is made once, and cached under a digest of everything that shapes it."""
 
 import hashlib
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict, dataclass
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
 from filelock import FileLock
 
-from nmt.config import Config, corpus_specs, flagged
-from nmt.corpus.corpus import Corpus, Pair, cache_folder
-from nmt.corpus.provenance import is_synthetic
+from nmt.config import Config, DataSettings, corpus_specs, flagged
+from nmt.corpus.corpus import Corpus, Pair, cache_folder, credit, digest_files
+from nmt.corpus.embeddings import Embedder
 from nmt.corpus.readers.locate import open_corpora
-from nmt.corpus.report import REPORT_FILE, Report, read_report
+from nmt.corpus.report import KEPT_WITH_RUN, REPORT_FILE, Report, read_report
+from nmt.corpus.seen import SEEN_FILE, SeenSentences
 from nmt.data.build import Given, build, read_pairs
+from nmt.data.history import History, StoredData
 from nmt.data.links import LINKS_FILE
 from nmt.data.store import TokenStore
 from nmt.runtime.errors import UserError
+from nmt.runtime.logging import log
 from nmt.runtime.storage import new_folder, read_json, remove_leftovers, write_json
 from nmt.text.tokenizer import Tokenizer, Tokenizers
+
+_CODE = (
+    *("corpus/**/*.py", "text/*.py", "runtime/files.py", "runtime/lines.py"),
+    *(f"data/{name}.py" for name in ("build", "coverage", "history", "links", "prepare", "ragged", "store")),
+)
 
 
 @dataclass(frozen=True)
@@ -34,74 +44,117 @@ class Prepared:
     dev_pairs: list[Pair]
     test_pairs: list[Pair]
     links: np.ndarray | None  # for placeholders
+    seen: SeenSentences | None  # the training sentences, with a parent's
 
 
-def prepare(config: Config, tokenizers: Tokenizers | None = None) -> Prepared:
+def prepare(config: Config, tokenizers: Tokenizers | None = None, history: History = None) -> Prepared:
     """Find the prepared data in the cache, or make it. Given `tokenizers` take the place of the configured ones."""
-    return open_prepared(fill_cache(config, tokenizers), config)
+    return open_prepared(fill_cache(config, tokenizers, history), config)
 
 
-def fill_cache(config: Config, tokenizers: Tokenizers | None = None) -> Path:
+def fill_cache(config: Config, tokenizers: Tokenizers | None = None, history: History = None) -> Path:
     """The folder of the prepared data. A cache that already holds it is only read.
 
-    A folder is named after the text that went into it, and knowing that can take a download. So each folder also keeps
-    an empty file for every request that led to it, by which the same request finds it again without the Hub.
+    A folder is named after all that went into it, and knowing that can take the Hub. So each folder also has an empty
+    file for every request that led to it. By those, a stored run finds what it had, whatever has changed since, and a
+    new run finds the latest copy if the Hub cannot be reached.
     """
-    data = config.data
-    cache = cache_folder(data)
+    data, cache = config.data, cache_folder(config.data)
     corpora = [open_corpora(data, role) for role in ("train", "dev", "test")]
-    asked = [[(corpus.identity(), corpus.tag, corpus.languages) for corpus in group] for group in corpora]
+    settings, names = _shaping_settings(config), _described(corpora, Corpus.identity)
+    run_mark = f"run-{_key(names, settings)}"
+    if isinstance(history, StoredData):
+        for folder in _marked(cache, run_mark):
+            if _is_that_of(history, tokenizers, folder, config):
+                return folder
+
     given = (tokenizers.source, tokenizers.target) if tokenizers else _own_tokenizers(config)
+    makers = [one and one.fingerprint for one in given], _code_digest(), _inherited(history, data)
+    # A stored run has its own similarities, and needs no model.
+    model = Embedder(data.similarity_model) if data.min_similarity and not isinstance(history, StoredData) else None
+    own_model = model.digest() if model and not model.is_on_hub else None
+    request_mark = f"request-{_key(names, settings, makers, own_model)}"
+    earlier = _marked(cache, request_mark)
+    uses_hub = any(corpus.is_on_hub for corpus in chain(*corpora)) or (model and model.is_on_hub)
+    if earlier and not uses_hub:
+        return earlier[0]
+    try:
+        contents = _described(corpora, lambda corpus: corpus.digest()), own_model or (model and model.digest())
+    except UserError as error:
+        if not earlier:
+            raise
+        log.warning(f"going on with the data as it was last prepared, since the Hub gave no newer: {error}")
+        return earlier[0]
 
-    def requested(given: Given) -> Path | None:
-        return min((mark.parent for mark in cache.glob(f"*/request-{_key(asked, config, given)}")), default=None)
-
-    if folder := requested(given) or _if_trained(requested((None, None)), tokenizers):
-        return folder
-    folder = _find_or_build(cache, config, corpora[0], given, tokenizers)
+    folder = cache / _key(contents, settings, makers)
+    if not folder.is_dir():
+        _build_once(folder, lambda aside: build(aside, config, corpora[0], given, history))
     with suppress(OSError):  # the cache may be read-only
-        (folder / f"request-{_key(asked, config, given)}").touch()
+        for mark in run_mark, request_mark:
+            (folder / mark).touch()
     return folder
 
 
-def _key(text: object, config: Config, given: Given) -> str:
-    """A digest of the text, and of the settings and tokenizers that shape it."""
-    settings = {key: value for key, value in config.flat().items() if key in flagged("affects_data")}
-    options = [(is_synthetic(corpus), corpus.keep_overlap) for corpus in corpus_specs(config.data.train)]
-    shaping = text, settings, options, bool(config.augment.placeholders)
-    protos = [one and hashlib.sha256(one.fingerprint).hexdigest() for one in given]
-    return hashlib.sha256(repr((shaping, protos)).encode()).hexdigest()[:20]
+def _key(*parts: object) -> str:
+    return hashlib.sha256(ascii(parts).encode()).hexdigest()[:20]
 
 
-def _if_trained(folder: Path | None, tokenizers: Tokenizers | None) -> Path | None:
-    """A resumed run brings its tokenizers, which are usually those that its first start trained in `folder`."""
-    if tokenizers and folder and folder.is_dir() and tokenizers.same_as(Tokenizers.load(folder, tokenizers.source_bos)):
-        return folder
-    return None
+def _described(corpora: list[list[Corpus]], text: Callable[[Corpus], str]) -> object:
+    def options(corpus: Corpus) -> object:
+        return corpus.tag, corpus.languages, corpus.synthetic, corpus.keep_overlap
+
+    return [[(text(corpus), options(corpus)) for corpus in group] for group in corpora]
 
 
-def _find_or_build(
-    cache: Path, config: Config, train: list[Corpus], given: Given, tokenizers: Tokenizers | None
-) -> Path:
-    groups = train, *(open_corpora(config.data, role) for role in ("dev", "test"))
-    text = [[(corpus.digest(), corpus.tag, corpus.languages) for corpus in group] for group in groups]
-    if trained := _if_trained(cache / _key(text, config, (None, None)), tokenizers):
-        return trained
-    folder = cache / _key(text, config, given)
-    if folder.is_dir():
-        return folder
+def _shaping_settings(config: Config) -> object:
+    values = config.flat()
+    return [values[key] for key in flagged("affects_data")], bool(config.augment.placeholders)
+
+
+def _inherited(history: History, data: DataSettings) -> object:
+    """What `build` takes from a stored run or a parent."""
+    if isinstance(history, StoredData):
+        return _kept_files(history.folder)
+    if history and not history.seen:
+        return history, [(credit(corpus)[0], corpus.weight) for corpus in corpus_specs(data.train)]
+    return history and history.seen
+
+
+def _kept_files(folder: Path) -> list[str | None]:
+    return [digest_files([folder / name]) if (folder / name).exists() else None for name in KEPT_WITH_RUN]
+
+
+def _code_digest() -> str:
+    """Of the code that reads, cleans and encodes a corpus, so that an edit to it takes effect."""
+    package = Path(__file__).parents[1]
+    return digest_files(sorted(path for pattern in _CODE for path in package.glob(pattern)))
+
+
+def _marked(cache: Path, mark: str) -> list[Path]:
+    """The folders that have this mark, the latest first."""
+    return [path.parent for path in sorted(cache.glob(f"*/{mark}"), key=lambda path: -path.stat().st_mtime_ns)]
+
+
+def _is_that_of(run: StoredData, tokenizers: Tokenizers | None, folder: Path, config: Config) -> bool:
+    data = open_prepared(folder, config)
+    same_tokenizers = tokenizers is not None and tokenizers.same_as(data.tokenizers)
+    return data.digest == run.digest and same_tokenizers and _kept_files(folder) == _kept_files(run.folder)
+
+
+def _build_once(folder: Path, fill: Callable[[Path], tuple[str, Report]]) -> None:
+    """Of ranks that start together, one works and the rest wait."""
+    cache = folder.parent
     try:
         cache.mkdir(parents=True, exist_ok=True)
-        with FileLock(folder.with_suffix(".lock")):  # of ranks that start together, one works and the rest wait
+        with FileLock(folder.with_suffix(".lock")):
             if not folder.is_dir():
                 remove_leftovers(cache, folder.name)
                 with new_folder(folder) as aside:
-                    digest, report = build(aside, config, train, given)
+                    digest, report = fill(aside)
                     write_json(aside / REPORT_FILE, asdict(report))
                     write_json(aside / "prepared.json", {"digest": digest, "sizes": _sizes(aside)})
     except OSError as error:
         raise UserError(f"cannot write to {cache}: {error}. Set data.cache_dir to a writable folder.") from error
-    return folder
 
 
 def open_prepared(folder: Path, config: Config) -> Prepared:
@@ -124,11 +177,12 @@ def open_prepared(folder: Path, config: Config) -> Prepared:
         list(read_pairs(folder / "dev.tsv")),
         list(read_pairs(folder / "test.tsv")),
         np.load(folder / LINKS_FILE, mmap_mode="r") if (folder / LINKS_FILE).exists() else None,
+        SeenSentences.read(folder / SEEN_FILE),
     )
 
 
 def _sizes(folder: Path) -> list[int]:
-    patterns = ("*.model", "*.vocabulary.json", "*.tsv", "*/*.tokens", "*/*.lengths", LINKS_FILE)
+    patterns = ("*.model", "*.vocabulary.json", "*.tsv", "*.bin", "*/*.tokens", "*/*.lengths", LINKS_FILE)
     return [path.stat().st_size for pattern in patterns for path in sorted(folder.glob(pattern))]
 
 

@@ -19,7 +19,8 @@ from nmt.checkpoints.retention import checkpoint_folders, checkpoint_path, find_
 from nmt.config import Config, CorpusSpec
 from nmt.config.loading import read_settings, typed_settings
 from nmt.config.recipes import Recipe
-from nmt.corpus.report import REPORT_FILE, SIMILARITIES_FILE
+from nmt.corpus.report import KEPT_WITH_RUN, REPORT_FILE
+from nmt.data.history import StoredData
 from nmt.runs.logs import METRICS_FILE, SAMPLES_FILE, TRANSLATIONS_FILE
 from nmt.runtime.errors import UserError
 from nmt.runtime.lines import read_lines
@@ -35,7 +36,7 @@ _PATHS_COMMENT = "# Relative paths are from "  # the first line of CONFIG_FILE
 # Every name that a run writes, replaces or deletes. It also adds to wandb/, and keeps an empty .lock.
 RUN_NAMES = (
     *(RUN_FILE, CONFIG_FILE, REPORT_FILE, METRICS_FILE, SAMPLES_FILE, TRANSLATIONS_FILE, SUMMARY_FILE),
-    *(SIMILARITIES_FILE, "checkpoints", "model"),
+    *(*KEPT_WITH_RUN, "checkpoints", "model"),
 )
 
 
@@ -109,6 +110,10 @@ class RunFolder:
             raise UserError(
                 f"{self.path / RUN_FILE} is damaged, or not a run's. Restore it, or choose another folder."
             ) from error
+
+    def data(self) -> StoredData:
+        """What finds its prepared data again."""
+        return StoredData(self.path, self.record().data_digest)
 
     def write_record(self, config: Config, recipe: Recipe, data_digest: str) -> str:
         """Store the settings, in run.json and as a recipe. Returns the run's id, which stays when it resumes."""

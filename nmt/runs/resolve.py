@@ -22,6 +22,7 @@ from nmt.config.checks import check_together
 from nmt.config.loading import parse_overrides, read_recipe, sweep_trial
 from nmt.config.recipes import Recipe, shipped_recipes
 from nmt.corpus.in_memory import with_pairs_stored
+from nmt.data.history import History, ParentData
 from nmt.runs.folder import CONFIG_FILE, RunFolder
 from nmt.runs.resume import changed_settings, find_stored_run, refused_changes
 from nmt.runtime.errors import UserError, explaining_system_errors
@@ -56,6 +57,13 @@ class Resolved:
     stored: RunFolder | None  # the run to continue
     parent: "SavedModel | None"  # the model that a new run starts from
     tokenizers: Tokenizers | None  # None if new ones are to be trained
+
+    @property
+    def history(self) -> History:
+        """What preparing the data must know of the stored run, or of the parent."""
+        if self.stored:
+            return self.stored.data()
+        return ParentData(self.parent.seen, tuple(self.parent.info.corpora)) if self.parent else None
 
 
 def load_config(
@@ -117,15 +125,18 @@ def _recipe_named(name: str, given: Settings) -> Recipe:
 def _combined(recipe: Recipe, given: Settings) -> LoadedConfig:
     values = dict(recipe.settings)
     corpus = values.get("data.train")
-    before = {spec.path for spec in corpus_specs(corpus)}
-    after = {spec.path for spec in corpus_specs(given.get("data.train", corpus))}
+    before, after = _paths(corpus), _paths(given.get("data.train", corpus))
     if not before <= after:  # dev and test sets that are splits of the recipe's own corpus go with it
-        values |= {key: None for key in ("data.dev", "data.test") if values.get(key) == corpus}
+        values |= {key: None for key in ("data.dev", "data.test") if _paths(values.get(key)) == before}
     values |= given
     values.setdefault("run.dir", f"runs/{recipe.name}_reverse" if values.get("data.reverse") else f"runs/{recipe.name}")
     if trial := sweep_trial():
         values["run.dir"] = os.path.join(values["run.dir"], trial)
     return LoadedConfig(recipe=recipe, overrides=given).updated(values)
+
+
+def _paths(corpora: Any) -> set[str]:
+    return {spec.path for spec in corpus_specs(corpora)}
 
 
 def _inheriting(config: LoadedConfig, suggested: Settings, required: Settings) -> LoadedConfig:

@@ -8,7 +8,7 @@ from typing import Any
 from nmt.checkpoints.contents import is_model_file
 from nmt.checkpoints.retention import checkpoint_folders, parent_path
 from nmt.config import Config, flagged
-from nmt.corpus.report import SIMILARITIES_FILE
+from nmt.corpus.report import KEPT_WITH_RUN
 from nmt.runs.folder import CONFIG_FILE, RUN_FILE, RunFolder, RunRecord
 from nmt.runs.logs import METRICS_FILE, SAMPLES_FILE
 from nmt.runtime.errors import UserError
@@ -92,7 +92,7 @@ def copy_run(source: Path, folder: Path) -> None:
     """Copy a run. The checkpoints arrive last and all at once, so a copy that is cut short is simply done again."""
     log.info(f"Copying the run in {source}")
     with writing(folder):
-        for name in (RUN_FILE, METRICS_FILE, SAMPLES_FILE, SIMILARITIES_FILE):
+        for name in (RUN_FILE, METRICS_FILE, SAMPLES_FILE, *KEPT_WITH_RUN):
             if (source / name).exists():
                 with new_file(folder / name) as copy:
                     copy.buffer.write((source / name).read_bytes())

@@ -7,7 +7,7 @@ from nmt.runtime.errors import UserError
 
 HUB = "hf:"
 _DESCRIPTIONS = ["*.json", "README.md"]
-_WEIGHTS_AND_TOKENIZERS = ["*.safetensors", "model.bin", "*.model", "*.spm", "*.txt"]
+_WEIGHTS_AND_TOKENIZERS = ["*.safetensors", "model.bin", "seen.bin", "*.model", "*.spm", "*.txt"]
 _PICKLED_WEIGHTS = ["pytorch_model*.bin"]
 
 

@@ -41,7 +41,7 @@ def estimate(config: LoadedConfig) -> Estimate:
     """Time a new run's first updates. This prepares the data as training would, and writes nothing else."""
     on_gpu = training_device().type == "cuda"
     found = resolve(config, read_parent, only_looking=True)
-    config, data = with_sampler(found.config, on_gpu), prepare(found.config, found.tokenizers)
+    config, data = with_sampler(found.config, on_gpu), prepare(found.config, found.tokenizers, found.history)
     with connect(config, wandb=False) as distributed:
         inputs = RunInputs(config, data, stored=None, parent=found.parent)
         trainer = build_trainer(inputs, InterruptWatcher(max_time=None, started=0), distributed)

@@ -70,9 +70,9 @@ def read_inputs(config: LoadedConfig, watcher: InterruptWatcher) -> RunInputs:
     if found.parent and config.run.init_from and is_main_process():
         warn_of_other_languages(config, found.parent)
     if config.run.max_time:
-        data = open_prepared(watcher.within_time(lambda: fill_cache(config, found.tokenizers)), config)
+        data = open_prepared(watcher.within_time(lambda: fill_cache(config, found.tokenizers, found.history)), config)
     else:
-        data = prepare(config, found.tokenizers)
+        data = prepare(config, found.tokenizers, found.history)
     if stored:
         resume.require_same_data(config, stored.record(), data.digest)
         if config.recipe.is_outdated:
@@ -138,6 +138,7 @@ def build_trainer(
         checkpointer=Checkpointer(Path(config.run.dir), config.checkpoint, distributed),
         watcher=watcher,
         distributed=distributed,
+        seen=data.seen,
     )
     if state:
         trainer.restore(state)

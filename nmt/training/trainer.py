@@ -6,6 +6,7 @@ from typing import Any
 
 from nmt.checkpoints.folder import SavedModel
 from nmt.checkpoints.info import ModelInfo
+from nmt.corpus.seen import SeenSentences
 from nmt.data.loader import TrainLoader
 from nmt.runtime.errors import UserError
 from nmt.text.tokenizer import Tokenizers
@@ -38,6 +39,7 @@ class Trainer:
     checkpointer: Checkpointer
     watcher: InterruptWatcher
     distributed: Distributed
+    seen: SeenSentences | None = None  # a record of the training sentences, which the saved model carries
     step: int = 0  # the number of updates done
     validated: bool = True  # False until the validation and logging that are due after this update are done
 
@@ -124,7 +126,7 @@ class Trainer:
 
     def saved_model(self) -> SavedModel:
         """The model as it is now, or its EMA. The weights are not copied."""
-        return SavedModel(self.info, self.tokenizers, self.updater.ema.weights())
+        return SavedModel(self.info, self.tokenizers, self.updater.ema.weights(), self.seen)
 
     def state_dict(self) -> dict[str, Any]:
         """The checkpoint's training.json."""

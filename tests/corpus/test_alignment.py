@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from runs import assert_identical, write_parallel
 from tables import read
 
-from nmt.corpus.alignment.documents import paragraphs_in
+from nmt.corpus.alignment.documents import page_numbers, paragraphs_in
 from nmt.corpus.alignment.path import best_path
 from nmt.corpus.alignment.sentences import align
 from nmt.corpus.demo import demo_corpus
@@ -35,6 +35,7 @@ def by_meaning(texts):
 @pytest.fixture
 def embedded(monkeypatch):
     texts = []
+    monkeypatch.setattr(Embedder, "digest", lambda _: "first")
     monkeypatch.setattr(Embedder, "__call__", lambda _, some: texts.extend(some) or by_meaning(some))
     return texts
 
@@ -122,6 +123,26 @@ def test_lines_without_full_stops_are_joined_only_if_they_were_wrapped():
     ]
 
 
+@pytest.mark.parametrize("form", ["{}", "- {} -", "\n\f{}\n", "Page {} of 40", "Annual report 2019 | {}", "पृष्ठ {}"])
+@pytest.mark.parametrize("layout", ["wrapped", "paragraphs", "lines", "html"])
+def test_page_numbers_join_no_sentence(form, layout, embedded, nmt, tmp_path):
+    lines = side(0, PAIRS[:30])
+    if layout == "wrapped":  # so that pages end in the middle of sentences
+        lines = textwrap.wrap(" ".join(lines), 60)
+    for page in range(4, 0, -1):
+        lines.insert(5 * page, form.format(8 + page))
+    source = tmp_path / ("a.html" if layout == "html" else "a.txt")
+    source.write_text("\n".join(f"<p>{line}</p>" if layout == "html" else line for line in lines))
+    (tmp_path / "b.txt").write_text("\n".join(side(1, PAIRS[:30])))
+    nmt("align", source, tmp_path / "b.txt", *LANGUAGES, "-o", tmp_path / "o.jsonl", *["--lines"] * (layout == "lines"))
+    assert read(tmp_path / "o.jsonl") == PAIRS[:30]
+
+
+def test_numbers_that_are_text_are_no_page_numbers():
+    lines = ["1948", "11.", "Step 1", "Mix.", "Step 2", "Bake.", "Wait.", "Room 12", "Eat.", "Rest.", "Room 40"]
+    assert not any(page_numbers(lines))
+
+
 def noisy(tmp_path):
     pairs = [(source, PAIRS[n + 1][1] if n % 10 == 0 else target) for n, (source, target) in enumerate(PAIRS[:200])]
     return f"data.train={write_parallel(tmp_path / 'noisy', pairs)}", f"data.cache_dir={tmp_path}/cache"
@@ -142,6 +163,15 @@ def test_a_second_threshold_embeds_nothing_and_a_stopped_pass_goes_on(embedded, 
         report = nmt(*command, f"data.min_similarity={threshold}").out
         assert "20 unlike in meaning" in report and "50% 1.00" in report and report.count(", dropped: ") == 3
     assert len(embedded) == 400
+
+
+def test_a_replaced_model_scores_the_pairs_again(nmt, tmp_path, monkeypatch):
+    (model := tmp_path / "model").mkdir()
+    settings = *noisy(tmp_path), "data.min_similarity=0.6", f"data.similarity_model={model}", "tokenizer.vocab_size=500"
+    for weights, embed, dropped in ("old", by_meaning, 20), ("new", lambda texts: np.ones((len(texts), 1)), 0):
+        (model / "model.safetensors").write_text(weights)
+        monkeypatch.setattr(Embedder, "__call__", staticmethod(embed))
+        assert re.search(rf" {dropped} unlike in meaning \(", nmt("prepare", "demo", *settings).out)
 
 
 @pytest.mark.slow

@@ -17,6 +17,7 @@ from nmt.corpus.readers.locate import open_corpora
 from nmt.corpus.swaps import OneScript
 
 PAIRS, OTHERS = demo_corpus()["train"][:1500], demo_corpus()["test"]
+ALPHABETS = "abcdeghiklmnoprstu", "कखगचजटडतदनपबमरलसह"
 # Model-written German for the demo's English, word for word.
 WORDS = (
     "the:die in:im on:auf near:neben under:unter behind:hinter with:zusammen for:für is:ist are:sind was:war "
@@ -141,6 +142,18 @@ def test_noise_order_and_repeats_are_no_fault():
         assert not find_drift(pairs) and not OneScript(("en", "de")).find_swaps(pairs)
     one_language = [(source, other) for (source, _), (other, _) in zip(PAIRS, PAIRS[::-1], strict=True)]
     assert not OneScript(("en", "sco")).find_swaps(one_language)
+
+
+@given(st.integers(0, 10**6), st.integers(2, 12))
+def test_a_list_that_follows_a_pattern_is_no_fault(seed, period):
+    rng = random.Random(seed)
+
+    def words(count):
+        return [["".join(rng.choices(letters, k=rng.randint(2, 9))) for letters in ALPHABETS] for _ in range(count)]
+
+    things, colours = words(200 // period), words(period)
+    pairs = [(f"My {a[0]} is {b[0]}.", f"मेरा {a[1]} {b[1]} है।") for a in things for b in colours]
+    assert not find_drift(pairs)
 
 
 @pytest.mark.release

@@ -8,6 +8,7 @@ from runs import summary, write_parallel
 from tables import stored_pairs
 
 from nmt import UserError, load_config
+from nmt.config import corpus_specs
 from nmt.corpus.demo import demo_corpus
 from nmt.corpus.references import references_of
 from nmt.data.prepare import prepare
@@ -135,3 +136,9 @@ def test_real_corpora_give_no_held_out_sentence_away(real_data, name):
 def test_a_held_out_test_set_is_scored(nmt, tiny, tmp_path):
     nmt("train", *tiny("data.test_size=7"))
     assert summary(tmp_path / "run")["test"]["sentences"] == 7
+
+
+def test_the_benchmarks_recipe_keeps_the_overlap_of_its_own_corpus_alone():
+    assert [corpus.keep_overlap for corpus in corpus_specs(load_config("multi30k").data.train)] == [True]
+    own = load_config("multi30k", ["data.train=mine.csv"]).data
+    assert (corpus_specs(own.train)[0].keep_overlap, own.dev, own.test) == (False, None, None)

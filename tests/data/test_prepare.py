@@ -13,6 +13,9 @@ from tables import stored_pairs
 
 from nmt import load_config
 from nmt.corpus.demo import demo_corpus
+from nmt.corpus.filters import Filters
+from nmt.data import prepare as preparing
+from nmt.data.history import StoredData
 from nmt.data.prepare import prepare
 
 PAIRS = demo_corpus()["train"][:300]
@@ -132,20 +135,44 @@ def test_the_demos_held_out_sentences_never_occur_in_training():
         assert test and dev and not test & (train | dev) and not dev & train
 
 
-def test_prepared_data_from_the_hub_is_found_again_without_it(nmt, tiny, tmp_path, monkeypatch):
+@pytest.fixture
+def hub(monkeypatch):
+    """The pairs of a data set on the Hub. With none, the Hub cannot be reached."""
     import datasets
 
-    splits = {"train": PAIRS, "validation": demo_corpus()["dev"][:9]}
-    tables = {
-        name: datasets.Dataset.from_list([{"en": en, "hi": hi} for en, hi in own]) for name, own in splits.items()
-    }
-    hub = "data.train=hf:someone/corpus", "data.dev=hf:someone/corpus", f"data.cache_dir={tmp_path / 'cache'}"
-    monkeypatch.setattr(datasets, "load_dataset", lambda *_: datasets.DatasetDict(tables))
-    nmt("prepare", *tiny(*hub))
-    monkeypatch.setattr(datasets, "load_dataset", lambda *_: 1 / 0)
-    for end in (4, 8):
-        nmt("train", *tiny(*hub, f"train.max_updates={end}", "run.max_time=1h"))
-    assert "cannot load hf:someone/corpus" in nmt("prepare", *tiny(*hub, "data.max_length=30"), expect=2).err
+    def load(*_):
+        if not pairs:
+            raise ConnectionError
+        return {"train": datasets.Dataset.from_list([{"en": en, "hi": hi} for en, hi in pairs])}
+
+    pairs = PAIRS[:100]
+    monkeypatch.setattr(datasets, "load_dataset", load)
+    return pairs
+
+
+def test_a_new_run_takes_a_hub_corpus_as_it_is_now_and_a_stored_run_as_it_was(hub, nmt, tiny, tmp_path):
+    corpus = "data.train=hf:someone/corpus", f"data.cache_dir={tmp_path / 'cache'}"
+    nmt("train", *tiny(*corpus, "train.max_updates=1"))
+    hub += PAIRS[100:200]
+    assert "200 of 200 pairs" in nmt("prepare", *tiny(*corpus, name="new")).out
+    assert "100 of 100 pairs" in nmt("prepare", *tiny(*corpus)).out
+    hub.clear()
+    assert "100 of 100 pairs" in nmt("train", *tiny(*corpus, "train.max_updates=2", "run.max_time=1h")).err
+    offline = nmt("prepare", *tiny(*corpus, name="new"))
+    assert "200 of 200 pairs" in offline.out and "as it was last prepared" in offline.err
+    assert "cannot load hf:" in nmt("prepare", *tiny(*corpus, "data.max_length=30", name="new"), expect=2).err
+
+
+def test_an_edit_to_the_cleaning_code_reaches_a_new_run_but_not_a_stored_one(tiny, tmp_path, monkeypatch):
+    package = shutil.copytree(Path(preparing.__file__).parents[1] / "corpus", tmp_path / "nmt/corpus").parent
+    monkeypatch.setattr(preparing, "__file__", str(package / "data/prepare.py"))
+    config = load_config("demo", tiny(f"data.cache_dir={tmp_path / 'cache'}")[1:])
+    before = prepare(config)
+    with (package / "corpus/filters.py").open("a") as file:
+        file.write("Filters.fault = lambda self, source, target: 'untranslated' if 'boy' in source else None")
+    monkeypatch.setattr(Filters, "fault", lambda _, source, target: "untranslated" if "boy" in source else None)
+    assert stored_pairs(prepare(config)) == [pair for pair in PAIRS if "boy" not in pair[0]] != PAIRS
+    assert prepare(config, before.tokenizers, StoredData(tmp_path / "run", before.digest)).folder == before.folder
 
 
 def test_a_local_data_set_that_changes_is_prepared_again(tiny, tmp_path):

@@ -127,7 +127,7 @@ def run_page(nmt, tmp_path, monkeypatch):
             options, small = build_parser().parse_args(command), []
             if "config" in options:
                 small = [*TINY, "train.max_updates=40", "checkpoint.every=40", "validate.tune_length_penalty=false"]
-                if str(load_config(options.config, options.settings).data.train).startswith("hf:"):
+                if "hf:" in str(load_config(options.config, options.settings).data.train):
                     small.append("data.train=pairs.csv")
             nmt(*command, *small)
         return len(commands(page))

@@ -29,7 +29,7 @@ def test_transfer_trains_new_tokenizers_and_starts_ahead(nmt, tiny, tmp_path):
     related = (
         f"data.train={write_parallel(tmp_path / 'ne', pairs, ('en', 'ne'))}",
         "data.target_lang=ne",
-        "data.dev=null",
+        f"data.dev={write_parallel(tmp_path / 'dev', pairs[:20], ('en', 'ne'))}",
     )
     nmt("train", *tiny(*related, name="alone"))
     assert "The parent model gives" in nmt("train", *tiny(*related, f"run.transfer_from={tmp_path}/parent")).err

@@ -1,7 +1,9 @@
 """Finding which documents belong together, and cutting a document's text into sentences."""
 
 import re
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from pathlib import Path
 
 from nmt.runtime.errors import UserError
@@ -12,6 +14,9 @@ from nmt.text.normalize import normalize
 from nmt.text.sentences import ends_sentence, sentence_separator, split_sentences, with_dandas
 
 _WIDEST_WRAP = 130  # characters
+_DIGITS = re.compile(r"\d+")
+_BARE_NUMBER = re.compile(r"[-–—\[(|] ?\d{1,4} ?[-–—\])|]|\d{1,3}(?: ?/ ?\d{1,3})?")  # four digits alone are a year
+_LONGEST_HEADER, _SHORTEST_PAGE = 80, 3  # characters; lines
 _FULL = 0.7  # of the width; a shorter line ends its paragraph
 
 
@@ -62,13 +67,44 @@ def _names(word: str, language: str) -> bool:
 
 def paragraphs_in(text: str, language: str) -> list[str]:
     """Plain text has a paragraph on each line, unless its lines were broken at a fixed width."""
-    lines = [normalize(line) for line in text.splitlines()]
+    lines = _without_page_breaks([normalize(line) for line in text.splitlines()])
     lengths = sorted(len(line) for line in lines if line)
     width = lengths[len(lengths) * 9 // 10] if lengths else 0
     full = [line for line in lines if line and len(line) >= _FULL * width]
     if width > _WIDEST_WRAP or 2 * sum(ends_sentence(line) for line in full) >= len(full):
         return [line for line in lines if line]
     return [sentence_separator(language).join(group) for group in _unwrapped(lines, width) if group]
+
+
+def _without_page_breaks(lines: list[str]) -> list[str]:
+    """Leave out page numbers with the blank lines around them, since a page may end in the middle of a sentence."""
+    kept: list[str] = []
+    at_break = False
+    for line, is_number in zip(lines, page_numbers(lines), strict=True):
+        at_break = is_number or (at_break and not line)
+        if not at_break:
+            kept.append(line)
+        while at_break and kept and not kept[-1]:
+            kept.pop()
+    return kept
+
+
+def page_numbers(lines: Sequence[str]) -> list[bool]:
+    """For each normalized line, whether it is a page's number: "11", "- 11 -", or "Page 11 of 40" among its like."""
+    places = defaultdict[str, list[tuple[int, str]]](list)
+    for index, line in enumerate(filter(None, lines)):
+        if len(line) <= _LONGEST_HEADER and _DIGITS.search(line) and not ends_sentence(line):
+            places[_DIGITS.sub("0", line)].append((index, line))
+
+    def counts_pages(alike: list[tuple[int, str]]) -> bool:
+        numbers = [(index, [*map(int, _DIGITS.findall(line))]) for index, line in alike]
+        return len(alike) > 1 and all(
+            later - index >= _SHORTEST_PAGE and sum(after) - sum(before) in (1, 2)  # left and right pages may differ
+            for (index, before), (later, after) in pairwise(numbers)
+        )
+
+    headers = {line for alike in places.values() if counts_pages(alike) for _, line in alike}
+    return [line in headers or bool(_BARE_NUMBER.fullmatch(line)) for line in lines]
 
 
 def _unwrapped(lines: list[str], width: int) -> Iterator[list[str]]:
@@ -82,6 +118,6 @@ def _unwrapped(lines: list[str], width: int) -> Iterator[list[str]]:
 
 
 def sentences_in(paragraphs: list[str], language: str) -> list[str]:
-    """The normalized sentences, with a danda for each | that stands for one."""
-    texts = (with_dandas(normalize(paragraph)) for paragraph in paragraphs)
+    """The normalized sentences, without page numbers, and with a danda for each | that stands for one."""
+    texts = map(with_dandas, _without_page_breaks([normalize(paragraph) for paragraph in paragraphs]))
     return [sentence for text in texts for sentence in split_sentences(text, base_code(language))]

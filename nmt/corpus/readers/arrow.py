@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from nmt.config import DataSettings
-from nmt.corpus.corpus import Corpus, Entry, Say, digest_files
+from nmt.corpus.corpus import Corpus, Entry, Say, digest_files, digest_folder
 from nmt.corpus.readers.table import ROLE_NAMES, from_records
 from nmt.runtime.compat import dataset_fingerprint
 from nmt.runtime.errors import UserError
@@ -46,18 +46,13 @@ def open_hugging_face(name: str, data: DataSettings, role: str) -> Corpus:
         files = digest_files(Path(entry["filename"]) for entry in table.cache_files)
         return f"{files} {len(table)} {table.split if table.cache_files else dataset_fingerprint(table)}"
 
-    return Corpus(f"hf:{name}", "row", entries, digest, stands_for=lambda: _name_or_files(name))
-
-
-def _name_or_files(name: str) -> str:
-    """A data set on the Hub is known by its name, and a local one by its files."""
     path, _, choices = name.partition(":")
     folder = Path(path).expanduser()
-    if not folder.is_dir():
-        return f"hf:{name}"
-    names = sorted(file.relative_to(folder) for file in folder.rglob("*") if file.is_file())
-    visible = [file for file in names if not any(part.startswith(".") for part in file.parts)]
-    return f"{digest_files(folder / file for file in visible)} {[file.as_posix() for file in visible]} {choices}"
+
+    def name_or_files() -> str:
+        return f"{digest_folder(folder)} {choices}" if folder.is_dir() else f"hf:{name}"
+
+    return Corpus(f"hf:{name}", "row", entries, digest, stands_for=name_or_files, is_on_hub=not folder.is_dir())
 
 
 def _entries(name: str, batches: Iterable[Any], data: DataSettings, say: Say) -> Iterator[Entry]:

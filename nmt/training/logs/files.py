@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from nmt.checkpoints.info import Scores
-from nmt.corpus.report import REPORT_FILE, SIMILARITIES_FILE
+from nmt.corpus.report import KEPT_WITH_RUN, REPORT_FILE
 from nmt.data.prepare import Prepared
 from nmt.evaluation.scores import sample
 from nmt.runs.folder import RunFolder
@@ -65,9 +65,12 @@ class Tracker:
         run_id = RunFolder(self._folder).write_record(self._config, self._config.recipe, self._data.digest)
         with writing(self._folder):
             write_json(self._folder / REPORT_FILE, asdict(self._data.report))
-            if (scores := self._data.folder / SIMILARITIES_FILE).exists():
-                with new_file(self._folder / SIMILARITIES_FILE) as file:
-                    file.buffer.write(scores.read_bytes())
+            for name in KEPT_WITH_RUN:
+                if (self._data.folder / name).exists():
+                    with new_file(self._folder / name) as file:
+                        file.buffer.write((self._data.folder / name).read_bytes())
+                else:  # a launch that ended before its first checkpoint may have left one
+                    (self._folder / name).unlink(missing_ok=True)
         drop_rows_after(self._folder, self.logged_step)
         self._wandb.start(self._config, run_id)
 
