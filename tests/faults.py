@@ -12,6 +12,7 @@ import psutil
 import torch
 
 import nmt.training.run
+from nmt.model.layers import EncoderLayer
 from nmt.model.transformer import Transformer
 from nmt.text.tokenizer import Tokenizer
 from nmt.training.fast.step import FastStep
@@ -213,3 +214,11 @@ def signal_the_command_at(update, number):
             time.sleep(0.5)
 
     _before_updates(send)
+
+
+def layer_drop():
+    """Each rank skips the encoder's layers at random."""
+    forward = EncoderLayer.forward
+    EncoderLayer.forward = lambda layer, x, mask: (
+        x if layer.training and torch.rand(()) < 0.5 else forward(layer, x, mask)
+    )

@@ -17,7 +17,7 @@ from torch import Tensor
 from nmt.data.batch import Sequences
 from nmt.decoding.hypothesis import Hypothesis
 from nmt.decoding.kv_cache import KVCache
-from nmt.model.cpu_kernels import USES_ONEDNN, FasterLinear
+from nmt.model.cpu_kernels import USES_ONEDNN, FasterFunctions
 from nmt.model.transformer import Transformer
 from nmt.runtime.arithmetic import ceil_div, round_up
 from nmt.text.tokenizer import Tokenizer
@@ -110,7 +110,7 @@ class BeamSearch:
         by_model = []
         for model, cache in zip(self.models, caches, strict=True):
             states = cache.step(tokens)
-            with FasterLinear():
+            with FasterFunctions():
                 logits = model.logits(states)
             if extra := self.pieces - self.target.size:
                 logits = F.pad(logits, (0, extra), value=-torch.inf)

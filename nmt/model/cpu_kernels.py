@@ -1,6 +1,6 @@
 """Faster equivalents of the linear layer, dropout and attention, for a CPU. The model does not know of them."""
 
-from copy import deepcopy
+from contextlib import nullcontext
 from typing import Any
 
 import torch
@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
-from nmt.model.attention import MultiHeadAttention, ScaledDotProductAttention
+from nmt.model.attention import ScaledDotProductAttention
 from nmt.runtime.arithmetic import ceil_div, round_up
 from nmt.runtime.compat import has_onednn_linear, onednn_linear
 from nmt.runtime.devices import cpu_traits
@@ -21,37 +21,23 @@ _SMALL_PRODUCT = 4_000_000  # multiplications; below this, oneDNN's set-up costs
 
 
 def use_cpu_kernels(model: nn.Module) -> None:
-    """Give layers in `model` the faster `forward` of a subclass below. Attention that has been edited is left alone."""
-    faster = {nn.Linear: _Linear, nn.Dropout: _Dropout}
+    """Give layers in `model` the faster `forward` of a subclass below. Their parameters are kept."""
+    faster = {nn.Linear: _Linear, nn.Dropout: _Dropout, ScaledDotProductAttention: _Attention}
     for module in model.modules():
         if type(module) in faster:
             module.__class__ = faster[type(module)]
-        elif isinstance(module, MultiHeadAttention) and _is_usual(module):
-            module.attention.__class__ = _Attention
 
 
-@torch.no_grad()
-def _is_usual(block: MultiHeadAttention) -> bool:
-    """Whether its attention gives what `attention` below does, in training and out of it."""
-    plain = deepcopy(getattr(block, "attention", None))
-    if type(plain) is not ScaledDotProductAttention or plain.state_dict():
-        return False
-    plain.dropout = 0.0
-    random = torch.Generator().manual_seed(0)
-    queries, keys, values = torch.randn(3, 2, block.heads, 5, block.head_width, generator=random)
-    queries[1] *= 30  # sharp attention too
-    inputs = queries, keys, values, torch.randn(2, 1, 5, 5, generator=random)
-    try:
-        return all(plain.train(mode)(*inputs).allclose(attention(*inputs, 0.0), atol=1e-4) for mode in (True, False))
-    except TypeError:  # it takes other arguments
-        return False
-
-
-class FasterLinear(TorchFunctionMode):
-    """Within this block, `F.linear` is `linear` below. It is for a product that belongs to no `nn.Linear`."""
+class FasterFunctions(TorchFunctionMode):
+    """Within this block, two of torch's functions are those below. The code that calls them still runs as written."""
 
     def __torch_function__(self, function: Any, types: Any, arguments: Any = (), options: Any = None) -> Any:
-        return (linear if function is F.linear and not options else function)(*arguments, **options or {})
+        if function is F.linear and not options:
+            return linear(*arguments)
+        as_we_call_it = not options and len(arguments) == 5 and torch.is_tensor(arguments[3])
+        if function is F.scaled_dot_product_attention and as_we_call_it and arguments[3].is_floating_point():
+            return attention(*arguments)
+        return function(*arguments, **options or {})
 
 
 class _Linear(nn.Linear):
@@ -65,8 +51,9 @@ class _Dropout(nn.Dropout):
 
 
 class _Attention(ScaledDotProductAttention):
-    def forward(self, queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor) -> Tensor:
-        return attention(queries, keys, values, mask, self.dropout if self.training else 0.0)
+    def forward(self, *arguments: Any, **options: Any) -> Tensor:
+        with nullcontext() if torch.compiler.is_compiling() else FasterFunctions():
+            return super().forward(*arguments, **options)
 
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:

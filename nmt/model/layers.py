@@ -1,4 +1,7 @@
-"""Encoder and decoder layers. Activations are (rows, length, width)."""
+"""Encoder and decoder layers. Activations are (rows, length, width).
+
+The first weights of each `nn.Linear` are drawn later, by `Transformer.initialize`.
+"""
 
 from typing import Generic, TypeVar
 

@@ -73,9 +73,10 @@ class Transformer(nn.Module):
             else:
                 nn.init.xavier_uniform_(table, generator=generator)
         for module in self.modules():
-            if isinstance(module, nn.Linear):
-                nn.init.xavier_uniform_(module.weight, generator=generator)
-                if module.bias is not None:
+            if isinstance(module, nn.Linear):  # one that its layer has set to a constant, such as 0, stays so
+                if not _is_constant(module.weight):
+                    nn.init.xavier_uniform_(module.weight, generator=generator)
+                if module.bias is not None and not _is_constant(module.bias):
                     nn.init.zeros_(module.bias)
         return self
 
@@ -142,6 +143,10 @@ class Transformer(nn.Module):
         """How many learn, and how many are frozen."""
         learning = sum(parameter.numel() for parameter in self.parameters() if parameter.requires_grad)
         return learning, sum(parameter.numel() for parameter in self.parameters()) - learning
+
+
+def _is_constant(tensor: Tensor) -> bool:
+    return tensor.numel() > 1 and bool(tensor.min() == tensor.max())
 
 
 def _belongs(name: str, part: str) -> bool:

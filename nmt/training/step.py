@@ -11,7 +11,7 @@ from nmt.config import Config, chosen
 from nmt.data.batch import Batch
 from nmt.model.loss import Sums, compute_loss
 from nmt.training.hardware import Hardware
-from nmt.training.optim.optimizers import OPTIMIZERS, Parameters, load_named_state, named_state
+from nmt.training.optim.optimizers import OPTIMIZERS, NamedState, Parameters
 from nmt.training.optim.schedule import peak_lr
 
 
@@ -34,6 +34,7 @@ class PlainStep:
         for optimizer in self.optimizers:
             for group in optimizer.param_groups:
                 group["lr_scale"] = group["lr"] / peak_lr(config)
+        self._state = NamedState(self.optimizers, model)
 
     def backward(self, batches: list[Batch], loss_weight: float) -> Sums:
         """Give the parameters the gradient of all ranks' micro-batches. Returns this rank's sums for the log."""
@@ -46,8 +47,11 @@ class PlainStep:
             with self.ddp.no_sync() if self.ddp and not last else nullcontext():
                 with self.hardware.autocast():
                     loss = compute_loss(self.ddp or self.model, batch, self.settings)
-                self.in_all_reduce = last and self.ddp is not None
-                self.scaler.scale(loss.total * loss_weight).backward()
+                total = loss.total * loss_weight
+                if self.ddp and last:  # DDP waits for every parameter's gradient, even if this batch left some out
+                    total = total + 0 * sum(parameter.sum() for parameter in self.model.parameters())
+                    self.in_all_reduce = True
+                self.scaler.scale(total).backward()
                 self.in_all_reduce = False
             sums = {name: value + sums.get(name, 0) for name, value in loss.sums.items()}
         return sums
@@ -67,8 +71,8 @@ class PlainStep:
 
     def state_dict(self) -> dict[str, Tensor]:
         """What a checkpoint keeps of the optimizers."""
-        return named_state(self.optimizers, self.model)
+        return self._state.state_dict()
 
     def load_state_dict(self, state: Mapping[str, Tensor]) -> None:
         """Go on from a checkpoint."""
-        load_named_state(self.optimizers, self.model, state)
+        self._state.load_state_dict(state)

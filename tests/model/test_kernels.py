@@ -89,13 +89,16 @@ def test_the_kernels_change_a_models_layers_but_not_its_parameters_or_its_result
     torch.testing.assert_close(fast.states(text, text)[real], plain.states(text, text)[real])
 
 
-@pytest.mark.parametrize("in_training", [False, True])
-def test_an_edit_to_attention_is_not_replaced_by_the_kernel(in_training, monkeypatch):
-    usual = ScaledDotProductAttention.forward
+def test_an_edit_to_attention_is_not_replaced_by_the_kernel_but_uses_it(monkeypatch):
+    usual, calls = ScaledDotProductAttention.forward, []
 
-    def sharper(attention, queries, *rest):
-        return usual(attention, queries * (1.01 if attention.training == in_training else 1), *rest)
+    def within_a_window(attention, queries, keys, values, mask):
+        return usual(attention, queries, keys, values, mask - 1e4 * torch.ones_like(mask).tril(-8))
 
-    monkeypatch.setattr(ScaledDotProductAttention, "forward", sharper)
+    text = Sequences.padded([list(range(20))], torch.device("cpu"))
+    before = random_model()(text, text)
+    monkeypatch.setattr(ScaledDotProductAttention, "forward", within_a_window)
+    monkeypatch.setattr(cpu_kernels, "attention", lambda *arguments: (calls.append(1), attention(*arguments))[1])
     use_cpu_kernels(model := random_model())
-    assert type(model.decoder[0].cross_attention.block.attention) is ScaledDotProductAttention
+    torch.testing.assert_close(model(text, text), random_model()(text, text))
+    assert len(calls) == 8 and not model(text, text).allclose(before, atol=0.01)

@@ -1,16 +1,20 @@
 """The fast step runs only where it equals the plain one, so any edit to the plain code takes effect."""
 
+import faults
 import pytest
 import torch
-from models import random_saved, save
-from runs import assert_identical, summary
+from models import random_model, random_saved, save
+from runs import assert_identical, summary, train_on
 
 from nmt import load_config
 from nmt.checkpoints.folder import SavedModel
 from nmt.config.recipes import shipped_recipes
+from nmt.decoding.check import require_cache_agrees
 from nmt.model import loss
+from nmt.model.attention import ScaledDotProductAttention
 from nmt.model.layers import DecoderLayer, FeedForward
 from nmt.model.transformer import Transformer
+from nmt.runtime.errors import UserError
 from nmt.training.fast.check import compare_code
 from nmt.training.optim import muon, optimizers
 from nmt.training.step import PlainStep
@@ -24,6 +28,14 @@ def after(owner, name, change):
         monkeypatch.setattr(owner, name, lambda first, *rest: change(usual(first, *rest), first))
 
     return edit
+
+
+def weighted(chosen):
+    def terms(logits, labels, settings):
+        each = torch.nn.functional.cross_entropy(logits, labels, label_smoothing=0.1, reduction="none")
+        return {"cross_entropy": (each * (1 + 0.1 * chosen(labels))).sum()}
+
+    return lambda monkeypatch: monkeypatch.setattr(loss, "loss_terms", terms)
 
 
 def other_eps(found, _):
@@ -51,6 +63,8 @@ EDITS = {
     "a hidden term": after(
         loss, "loss_terms", lambda terms, x: {k: v + 1e-4 * x.square().mean() for k, v in terms.items()}
     ),
+    "the end token's weight": weighted(lambda labels: labels == 3),
+    "rare tokens' weight": weighted(lambda labels: labels > 300),
     "AdamW's epsilon": after(optimizers, "adamw", other_eps),
     "a group's own learning rate": after(optimizers, "adamw", slower_biases),
     "Muon": after(muon.Muon, "step", shrink),
@@ -117,3 +131,26 @@ def test_a_model_whose_cached_and_uncached_decoding_disagree_is_refused(nmt, tin
         ("export", model, "--format", "ctranslate2", "-o", tmp_path / "export"),
     ):
         assert "other logits a token at a time" in nmt(*command, expect=2).err
+
+
+def test_a_bias_by_the_keys_index_is_refused_since_beams_share_the_cache(monkeypatch):
+    usual = ScaledDotProductAttention.forward
+
+    def by_distance(attention, queries, keys, values, mask):
+        return usual(attention, queries, keys, values, mask + 0.5 * torch.arange(keys.shape[2]))
+
+    monkeypatch.setattr(ScaledDotProductAttention, "forward", by_distance)
+    with pytest.raises(UserError, match="other logits"):
+        require_cache_agrees(random_model())
+
+
+def test_a_layer_that_starts_at_zero_stays_so(monkeypatch):
+    after(FeedForward, "__init__", lambda _, block: (torch.nn.init.zeros_(block.output.weight), None)[1])(monkeypatch)
+    block = random_model().encoder[0].feed_forward.block
+    assert not block.output.weight.any() and block.expand.weight.any()
+
+
+@pytest.mark.slow
+def test_the_plain_step_trains_a_model_that_skips_other_layers_on_each_rank(tiny, tmp_path):
+    train_on(2, tiny("train.step=plain"), tmp_path, faults.layer_drop)
+    assert summary(tmp_path / "run")["step"] == 12

@@ -257,3 +257,10 @@ def test_the_check_keeps_only_a_sample_of_each_gradient(train, monkeypatch):
     monkeypatch.setattr(check, "_SAMPLE", 500)  # of 13,632 parameters
     monkeypatch.setattr(check, "_difference", watched)
     assert train("train.max_updates=1")[1]["cuda_graphs"] and 400 < max(sizes) < 600
+
+
+def test_an_edit_that_makes_fp32_tensors_trains_plainly_and_is_validated(train, monkeypatch):
+    forward = FeedForward.forward
+    monkeypatch.setattr(FeedForward, "forward", lambda block, x: forward(block, x * torch.ones(1, device=x.device)))
+    messages, used = train("train.max_updates=1", "train.precision=fp16")
+    assert used["step"] == "plain" and "Dev at update 1" in messages

@@ -21,7 +21,7 @@ from nmt.model.loss import compute_loss
 from nmt.training.fast.step import FastStep
 from nmt.training.hardware import Hardware
 from nmt.training.optim.ema import Ema
-from nmt.training.optim.optimizers import load_named_state, named_state
+from nmt.training.optim.optimizers import NamedState
 from nmt.training.step import PlainStep
 
 RATE, DECAY = 0.01, 0.1
@@ -124,7 +124,10 @@ def test_an_optimizers_state_comes_back_by_name_with_its_python_numbers():
     model = random_model()
     first, second = torch.optim.SGD(model.parameters()), torch.optim.SGD([*model.parameters()][::-1])
     first.state[model.embedding] = {"count": 3, "scale": 0.1, "sum": torch.rand(50, 16), "unset": None}
-    load_named_state([second], model, load(save(named_state([first], model))))
+    saving = NamedState([first], model)
+    first.param_groups[0] |= {"steps": 7, "lr": 0.5}
+    NamedState([second], model).load_state_dict(load(save(saving.state_dict())))
+    assert (second.param_groups[0]["steps"], second.param_groups[0]["lr"]) == (7, second.defaults["lr"])
     found = second.state[model.embedding]
     assert (found["count"], found["scale"]) == (3, 0.1) and found["sum"].equal(first.state[model.embedding]["sum"])
 

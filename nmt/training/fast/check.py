@@ -24,7 +24,7 @@ from nmt.training.step import PlainStep
 # The largest difference that rounding explains, as a share of what is compared.
 TOLERANCES = {"fp64": 1e-6, "fp32": 1e-3, "fp16": 0.05, "bf16": 0.2}
 _CPU = Hardware(torch.device("cpu"), "CPU", "fp64", modern=False, graphs=False)
-_VOCABULARY = 29
+_VOCABULARY = 1003
 _LR = 2**-7
 # An update's loss weight, and a factor for the output layer: a gradient that is clipped, one that is not, large logits.
 _CASES = (100.0, 1), (1e-4, 1), (1.0, 50)
@@ -92,10 +92,12 @@ def _miniature(config: Config) -> Transformer:
 
 
 def _random_batch() -> Batch:
-    """A row with two sentences, and one with padding."""
-    segments = torch.tensor([[1, 1, 2, 2, 2], [1, 1, 1, 0, 0]])
-    positions = torch.tensor([[0, 1, 0, 1, 2], [0, 1, 2, 0, 0]])
-    source, target, labels = torch.randint(_VOCABULARY, (3, *segments.shape))
+    """A row with two sentences, and one with padding. Each special token is among them."""
+    segments = torch.tensor([[1] * 4 + [2] * 12, [1] * 6 + [0] * 10])
+    positions = torch.tensor([[*range(4), *range(12)], [*range(6), *[0] * 10]])
+    tokens = torch.randint(_VOCABULARY, (3, *segments.shape))
+    tokens[:, 0, :4] = torch.arange(4)
+    source, target, labels = tokens
     return Batch(Sequences(source, positions, segments), Sequences(target, positions, segments), labels)
 
 

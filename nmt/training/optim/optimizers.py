@@ -1,7 +1,9 @@
 """The optimizers, by the names that `optimizer.kind` takes. To add one, write a function and put it in `OPTIMIZERS`."""
 
-from collections.abc import Callable, Iterable, Mapping
-from typing import NamedTuple
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from copy import deepcopy
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -52,28 +54,46 @@ OPTIMIZERS: dict[str, Callable[[Parameters, OptimizerSettings, float], list[Opti
 _NUMBER = "number:"  # marks a value that the optimizer holds as a Python number
 
 
-def named_state(optimizers: Iterable[Optimizer], model: nn.Module) -> dict[str, Tensor]:
-    """The optimizers' state, under such names as `exp_avg.encoder_norm.weight`."""
-    tensors = {}
-    for optimizer in optimizers:
-        for name, parameter in model.named_parameters():
-            for key, value in optimizer.state.get(parameter, {}).items():
-                if isinstance(value, int | float):
-                    exact = torch.float64 if isinstance(value, float) else None
-                    tensors[f"{_NUMBER}{key}.{name}"] = torch.tensor(value, dtype=exact)
-                elif value is not None:
-                    tensors[f"{key}.{name}"] = value
-    return tensors
+class NamedState:
+    """The state of some optimizers, as tensors under such names as `exp_avg.encoder_norm.weight`."""
 
+    def __init__(self, optimizers: list[Optimizer], model: nn.Module) -> None:
+        self._optimizers = optimizers
+        self._parameters = dict(model.named_parameters())
+        self._first_values = {name: deepcopy(group | {"params": None}) for name, group in self._groups().items()}
 
-def load_named_state(optimizers: Iterable[Optimizer], model: nn.Module, tensors: Mapping[str, Tensor]) -> None:
-    """The inverse of `named_state`."""
-    states: dict[nn.Parameter, dict[str, object]] = {}
-    for full_name, tensor in tensors.items():
-        key, _, name = full_name.partition(".")
-        value = tensor.item() if key.startswith(_NUMBER) else tensor.clone()
-        states.setdefault(model.get_parameter(name), {})[key.removeprefix(_NUMBER)] = value
-    for optimizer in optimizers:
-        own = [parameter for group in optimizer.param_groups for parameter in group["params"]]
-        by_index = {index: states[parameter] for index, parameter in enumerate(own) if parameter in states}
-        optimizer.load_state_dict(optimizer.state_dict() | {"state": by_index})
+    def state_dict(self) -> dict[str, Tensor]:
+        """Each parameter's state, and any number that an optimizer has changed in a parameter group."""
+        values: dict[str, Any] = {}
+        for optimizer in self._optimizers:
+            for name, parameter in self._parameters.items():
+                values |= {f"{key}.{name}": value for key, value in optimizer.state.get(parameter, {}).items()}
+        for name, group in self._groups().items():
+            numbers = {key: value for key, value in group.items() if isinstance(value, int | float | Tensor)}
+            changed = [key for key in numbers if key != "lr" and numbers[key] != self._first_values[name].get(key)]
+            values |= {f"{key}.{name}": numbers[key] for key in changed}
+        tensors = {}
+        for name, value in values.items():
+            if isinstance(value, int | float):
+                tensors[_NUMBER + name] = torch.tensor(value, dtype=torch.float64 if isinstance(value, float) else None)
+            elif value is not None:
+                tensors[name] = value
+        return tensors
+
+    def load_state_dict(self, tensors: Mapping[str, Tensor]) -> None:
+        """The inverse of `state_dict`."""
+        states = defaultdict[str, dict[str, object]](dict)
+        for full_name, tensor in tensors.items():
+            key, _, name = full_name.partition(".")
+            states[name][key.removeprefix(_NUMBER)] = tensor.item() if key.startswith(_NUMBER) else tensor.clone()
+        names = {parameter: name for name, parameter in self._parameters.items()}
+        for optimizer in self._optimizers:
+            own = [names[parameter] for group in optimizer.param_groups for parameter in group["params"]]
+            by_index = {index: states[name] for index, name in enumerate(own) if name in states}
+            optimizer.load_state_dict(optimizer.state_dict() | {"state": by_index})
+        for name, group in self._groups().items():
+            group.update(states[name])
+
+    def _groups(self) -> dict[str, dict[str, Any]]:
+        groups = (group for optimizer in self._optimizers for group in optimizer.param_groups)
+        return {f"group-{index}": group for index, group in enumerate(groups)}

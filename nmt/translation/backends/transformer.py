@@ -6,10 +6,12 @@ import torch
 
 from nmt.checkpoints.folder import SavedModel
 from nmt.decoding.beam_search import BeamSearch
-from nmt.decoding.check import require_cache_agrees
+from nmt.decoding.check import logits_both_ways, require_cache_agrees
 from nmt.decoding.sampling import Sampling
 from nmt.model.cpu_kernels import use_cpu_kernels
+from nmt.model.transformer import Transformer
 from nmt.runtime.devices import map_on_cores
+from nmt.runtime.errors import is_out_of_memory
 from nmt.runtime.process import without_cudnn_attention
 from nmt.text.tokenizer import Tokenizers
 from nmt.translation.engine import Check, Engine, Found, Options, search_in_batches
@@ -32,13 +34,7 @@ class TransformerEngine(Engine):
     ) -> None:
         super().__init__(saved.info, saved.tokenizers)
         self.device = device
-        self.models = [member.build() for member in (saved, *others)]
-        for model in self.models:
-            require_cache_agrees(model)
-            if device.type == "cpu":
-                use_cpu_kernels(model)
-            else:
-                model.to(device, gpu_dtype)
+        self.models = [_ready(member, device, gpu_dtype) for member in (saved, *others)]
 
     def search(self, sources: list[list[int]], options: Options, check: Check) -> Found:
         """On a CPU, each core takes batches of its own."""
@@ -59,3 +55,18 @@ class TransformerEngine(Engine):
         with without_cudnn_attention():
             map_batches = map_on_cores if self.device.type == "cpu" else map
             return search_in_batches(search_batch, sources, options.batch_tokens or usual, map_batches)
+
+
+def _ready(saved: SavedModel, device: torch.device, gpu_dtype: torch.dtype) -> Transformer:
+    model = saved.build()
+    require_cache_agrees(model)
+    if device.type == "cpu":
+        use_cpu_kernels(model)
+        return model
+    try:
+        logits_both_ways(model.to(device, gpu_dtype))
+    except RuntimeError as error:  # an edited model may make fp32 tensors of its own, which half weights cannot meet
+        if is_out_of_memory(error):
+            raise
+        return saved.build().to(device)
+    return model
