@@ -200,7 +200,7 @@ def test_a_language_that_labse_lacks_is_warned_of(embedded, nmt, tmp_path):
     assert "not trained on Maithili" in nmt(*command, "mai").err and "not trained" not in nmt(*command, "npi").err
 
 
-@pytest.mark.slow
+@pytest.mark.release
 def test_a_real_model_aligns_and_filters(from_hub, nmt, tmp_path):
     pairs = [
         ("The train is late again.", "ट्रेन फिर से देर से है।"),

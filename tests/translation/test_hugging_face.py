@@ -44,7 +44,7 @@ def test_each_family_is_told_its_languages_in_its_own_way(family, translate, tmp
     assert "does not translate into chr" in translate(folder, languages=("en", "chr"), expect=2).err
 
 
-@pytest.mark.slow
+@pytest.mark.release
 def test_a_real_t5_gives_its_own_translations_and_scores(from_hub, translate):
     tokenizer, model = foreign.load(name := from_hub("google-t5/t5-small"))
     lines = ["A man sleeps on a couch.", "Two dogs run through the snow."]
