@@ -141,12 +141,19 @@ def test_an_epochs_last_update_has_its_own_tokens_and_not_the_next_epochs(epochs
 
 @pytest.mark.slow
 @pytest.mark.parametrize("sampler", ["bucketed", "packed"])
-def test_any_number_of_ranks_and_a_resume_train_on_the_same_text(sampler, nmt, tiny, tmp_path):
+def test_a_resumed_run_trains_on_the_same_text(sampler, nmt, tiny, tmp_path):
     settings = *AUGMENTED, f"train.sampler={sampler}", "train.max_updates=40", "checkpoint.every=20"
     nmt("train", *tiny(*settings, name="straight"))
     nmt("train", *tiny(*settings, "train.max_updates=19", name="resumed"))
     nmt("train", *tiny(*settings, f"data.cache_dir={tmp_path}/another", name="resumed"))
     assert_identical(tmp_path / "resumed", tmp_path / "straight")
+
+
+@pytest.mark.release
+@pytest.mark.parametrize("sampler", ["bucketed", "packed"])
+def test_any_number_of_ranks_train_on_the_same_text(sampler, nmt, tiny, tmp_path):
+    settings = *AUGMENTED, f"train.sampler={sampler}", "train.max_updates=40", "checkpoint.every=20"
+    nmt("train", *tiny(*settings, name="straight"))
     train_on(2, tiny(*settings, "train.max_updates=19"), tmp_path)
     train_on(3, tiny(*settings), tmp_path)
     assert_same_updates(tmp_path / "run", tmp_path / "straight")

@@ -59,11 +59,16 @@ def test_weights_apply_after_cleaning_and_are_fixed_for_a_run(nmt, tiny, tmp_pat
 def test_one_model_writes_the_language_that_its_tag_asks_for(nmt, tiny, tmp_path):
     sources = [source for source, _ in PAIRS[:100]]
     for language, word in (("hi", "नमस्ते दोस्त"), ("de", "guten Tag")):
-        write_parallel(tmp_path / "both", [(source, word) for source in sources], ("en", language))
-    both = f"[{{path: {tmp_path}/both, tag: hi}}, {{path: {tmp_path}/both, tag: de, target_lang: de}}]"
+        write_parallel(tmp_path / "train", [(source, word) for source in sources], ("en", language))
+        write_parallel(tmp_path / "dev", [(source, word) for source, _ in PAIRS[100:110]], ("en", language))
+
+    def both(name):  # every target is a dev sentence too
+        options = f"path: {tmp_path / name}, keep_overlap: true"
+        return f"data.{name}=[{{{options}, tag: hi}}, {{{options}, tag: de, target_lang: de}}]"
+
     settings = (
-        f"data.train={both}",
-        "data.dev=null",
+        both("train"),
+        both("dev"),
         "data.dedupe=source",
         "train.max_updates=100",
         "schedule.peak=0.01",
