@@ -40,6 +40,15 @@ def test_a_format_2_run_goes_on_as_its_release_does_with_muon_augmentation_and_a
     assert record["format_version"] == FORMAT_VERSION and record["recipe"]["settings"]["train.max_updates"] == 2500
 
 
+def test_a_format_3_run_that_was_stopped_translates_and_goes_on_to_the_end_of_its_epoch(nmt, tmp_path):
+    stored, run = STORED_RUN.with_name("format-3"), tmp_path / "run"
+    assert Translator.load(stored).translate(["The boy reads the book."]) == ["लंबे घर्कूती है।"]  # after 200 updates
+    more = "train.max_updates=203", "log.every=1", "decode.max_length=2"
+    nmt("train", stored, f"run.dir={run}", f"run.resume_from={stored}", *more)
+    assert column(run, "train/loss")[-3:] == pytest.approx([2.691667, 2.509856, 2.65877], abs=1e-4)
+    assert column(run, "train/lr")[-1] == pytest.approx(0.02 * 637 / 820)
+
+
 @pytest.mark.parametrize(
     ("settings", "end"),
     [
