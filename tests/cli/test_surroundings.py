@@ -90,6 +90,7 @@ def test_what_may_not_be_read_or_written_is_explained_and_nothing_changes(locked
 ASCII = {"LC_ALL": "C", "PYTHONCOERCECLOCALE": "0", "PYTHONUTF8": "0"}
 
 
+@pytest.mark.release
 @pytest.mark.parametrize(("name", "locale"), [("पाठ".encode(), ASCII), (b"caf\xe9", {"LC_ALL": "C.UTF-8"})])
 def test_a_name_that_is_not_in_the_locales_encoding_works_or_is_explained(name, locale, tiny, corpus, tmp_path):
     folder = tmp_path / os.fsdecode(name)

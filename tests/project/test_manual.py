@@ -154,7 +154,7 @@ def test_the_demo_reaches_the_score_that_the_readme_gives(nmt, tmp_path):
     assert read_info(tmp_path / "model").scores["test"].bleu > 99
 
 
-@pytest.mark.slow
+@pytest.mark.release
 def test_the_readmes_python_runs(tmp_path, monkeypatch, capfd):
     monkeypatch.chdir(tmp_path)
     exec(blocks("README", "python")[0], {})

@@ -81,7 +81,7 @@ def test_a_pipe_after_an_indic_word_is_a_danda():
 
 def test_invisible_characters_go_but_not_for_a_run_that_began_with_them():
     text = "\u200ebo\xadok\u200b क्\u200dष\u202c"
-    assert normalize(text) == "book क्\u200dष" and normalize(text, edition=1) == text
+    assert normalize(text) == "book क्\u200dष" and normalize(text, remove_invisible=False) == text
 
 
 def test_a_code_inside_a_word_names_nothing():

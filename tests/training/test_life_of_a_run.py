@@ -19,7 +19,7 @@ from nmt.training.interrupts import InterruptWatcher
 ANY = st.integers(0, 9)
 
 
-@pytest.mark.slow
+@pytest.mark.release
 def test_no_order_of_commands_harms_a_users_file_or_another_run(nmt, tiny, tmp_path):
     class Runs(RuleBasedStateMachine):
         def __init__(self):

@@ -13,7 +13,7 @@ from runs import assert_identical, column, contents, steps, summary, train_on, w
 from nmt.checkpoints.info import read_info
 from nmt.checkpoints.retention import checkpoint_path
 from nmt.corpus.demo import demo_corpus
-from nmt.corpus.report import SIMILARITIES_FILE
+from nmt.corpus.report import PARENT_SEEN_FILE, SIMILARITIES_FILE
 from nmt.runs.folder import RUN_NAMES
 from nmt.training.validation import DevResult
 
@@ -22,7 +22,10 @@ pytestmark = pytest.mark.slow
 
 def test_the_list_of_a_runs_names_is_whole(nmt, tiny, tmp_path):
     nmt("train", *tiny())
-    assert {path.name for path in (tmp_path / "run").iterdir()} - {".lock"} == set(RUN_NAMES) - {SIMILARITIES_FILE}
+    assert {path.name for path in (tmp_path / "run").iterdir()} - {".lock"} == set(RUN_NAMES) - {
+        SIMILARITIES_FILE,
+        PARENT_SEEN_FILE,
+    }
 
 
 @pytest.mark.parametrize("name", [*RUN_NAMES, ".lock", "wandb"])
