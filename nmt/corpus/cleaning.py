@@ -141,8 +141,8 @@ class Cleaner:
         """Drop each pair that has a dev or test sentence on either side, in either language."""
         for group in in_groups(pairs, _GROUP):
             prints = pair_fingerprints([numbered[1:] for numbered in group], [corpus.tag] if corpus.tag else [])
-            reserved = self._reserved_sentences if self.rules.matches_sentences and not corpus.keep_overlap else []
-            overlaps = np.isin(prints, reserved).sum(axis=1) > 0
+            drops = self.rules.matches_sentences and not corpus.keep_overlap
+            overlaps = drops & (np.isin(prints, self._reserved_sentences).sum(axis=1) > 0)
             self._fingerprints.append(prints[~overlaps])
             for numbered, overlap in zip(group, overlaps.tolist(), strict=True):
                 if overlap:

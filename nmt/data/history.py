@@ -42,8 +42,10 @@ def seen_by_parent(
     """A parent without a record is taken to have seen the corpora that it names, and those with a smaller weight."""
     if isinstance(history, StoredData):
         return SeenSentences.read(history.folder / PARENT_SEEN_FILE)
-    if not history or history.seen:
-        return history and history.seen
+    if not history:
+        return None
+    if history.seen:
+        return history.seen
     specs = corpus_specs(data.train)
     heaviest = max(one.weight for one in specs)
     is_old = np.array([credit(one)[0] in history.corpora or one.weight < min(1, heaviest) for one in specs])
