@@ -9,6 +9,8 @@ from nmt.config.corpora import Corpora, CorpusSpec, corpus_specs
 from nmt.config.fields import Count, Flags, Length, Share, VocabSize, setting
 
 LABSE = "sentence-transformers/LaBSE"
+# Where text lies is no part of a run, since the text itself is compared.
+_LOCATION: Flags = {"resumable": True, "affects_data": False, "affects_results": False, "path": True}
 
 
 @dataclass(frozen=True)
@@ -22,30 +24,9 @@ class DataSettings:
     reverse: bool = setting(
         False, "Translate from the target language to the source. Unset, `run.dir` then ends in `_reverse`."
     )
-    train: Corpora = setting(
-        None,
-        "A corpus, or a list of them with weights and tags.",
-        resumable=True,
-        affects_data=False,
-        affects_results=False,
-        path=True,
-    )
-    dev: Corpora = setting(
-        None,
-        "The dev set, for validation. Unset, one is held out of training.",
-        resumable=True,
-        affects_data=False,
-        affects_results=False,
-        path=True,
-    )
-    test: Corpora = setting(
-        None,
-        "The test set, which is scored once, when the run finishes.",
-        resumable=True,
-        affects_data=False,
-        affects_results=False,
-        path=True,
-    )
+    train: Corpora = setting(None, "A corpus, or a list of them with weights and tags.", **_LOCATION)
+    dev: Corpora = setting(None, "The dev set, for validation. Unset, one is held out of training.", **_LOCATION)
+    test: Corpora = setting(None, "The test set, which is scored once, when the run finishes.", **_LOCATION)
     dev_size: Count = setting(1000, "The most pairs to hold out.")
     test_size: Count | None = setting(None, "Hold out this many pairs as a test set, if `data.test` is unset.")
     encoding: str = setting("utf-8", "The encoding of the corpus's text files, by Python's name for it.")
@@ -72,9 +53,7 @@ class DataSettings:
     cleaning: Annotated[int, Ge(1), Le(3)] = setting(
         3, "The edition of the rules for normalizing and cleaning. A run keeps the one that it began with."
     )
-    cache_dir: str | None = setting(
-        None, "Where prepared data is kept.", resumable=True, affects_data=False, affects_results=False, path=True
-    )
+    cache_dir: str | None = setting(None, "Where prepared data is kept.", **_LOCATION)
     on_device: bool = setting(
         False,
         "Hold the whole encoded corpus on the GPU, and build batches there.",
