@@ -61,9 +61,8 @@ def compare_resampled(first: Resampled, second: Resampled) -> Comparison:
     if len(first.whole) > 1 or len(second.whole) > 1:
         gains = gain + _errors_over_runs(first, second, gains - gains.mean())
     as_large = RESAMPLES * float(np.mean(abs(gains - gains.mean()) >= abs(gain)))
-    least = 0.5 ** (
-        first.sentences - 1
-    )  # how often chance lets one system win every sentence, of which there may be few
+    # How often chance lets one system win every sentence, of which there may be few.
+    least = 0.5 ** (first.sentences - 1)
     return Comparison(before, after, gain, _middle(gains), max(least, (as_large + 1) / (RESAMPLES + 1)))
 
 

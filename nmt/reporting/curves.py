@@ -47,9 +47,8 @@ def draw(chart: Chart, systems: Sequence[System]) -> Plot:
     plot.axes.xaxis.set_major_formatter(EngFormatter(sep=""))
     for index, system in enumerate(systems):
         style = Style.of_system(index)
-        if (
-            chart.name == "rate"
-        ):  # systems often share a schedule, so an earlier one is wider, and shows around a later one
+        # Systems often share a schedule, so an earlier one is wider, and shows around a later one.
+        if chart.name == "rate":
             style = style.but(linewidth=1.2 * (1 + (len(systems) - 1 - index) * min(1.2, _WIDEST / len(systems))))
         for run in system.runs:
             _draw_run(plot, chart, run, f"{system.name}, " if len(systems) > 1 else "", style)

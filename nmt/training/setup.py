@@ -74,13 +74,14 @@ def read_inputs(config: LoadedConfig, watcher: InterruptWatcher) -> RunInputs:
     else:
         data = prepare(config, found.tokenizers, found.history)
     if stored:
-        resume.require_same_data(config, stored.record(), data.digest)
+        record = stored.record()
+        resume.require_same_data(config, record, data.digest)
         if config.recipe.is_outdated:
             log.info(
                 f"This run goes on with its own recipe, which is not today's {config.recipe.name}. "
                 "To change a setting, give it as key=value."
             )
-        resume.announce_changes(config, stored.record().config)
+        resume.announce_changes(config, record.config)
     return RunInputs(config, data, stored, found.parent)
 
 
