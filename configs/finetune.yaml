@@ -21,7 +21,7 @@ validate:
   every: 500
   sample: 500
   patience: 5
-checkpoint:  # NLLB's are 5 GB each, and Kaggle keeps 20 GB
+checkpoint:  # without train.lora_rank, NLLB's are 5 GB each, and Kaggle keeps 20 GB
   every: 500
   keep: 1
   average: 0

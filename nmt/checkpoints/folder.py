@@ -1,7 +1,7 @@
 """A model folder: everything needed to translate. A checkpoint is a model folder with the training state added."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +11,11 @@ from torch.overrides import TorchFunctionMode
 
 from nmt.checkpoints.checksums import verify_checksums, write_checksums
 from nmt.checkpoints.info import INFO_FILE, ModelInfo, read_info
-from nmt.checkpoints.shards import read_shards, write_shards
+from nmt.checkpoints.lora_base import with_base
+from nmt.checkpoints.shards import link_shards, read_shards, write_shards
 from nmt.config import ModelSettings
 from nmt.corpus.seen import SEEN_FILE, SeenSentences
+from nmt.model.lora import merge_lora
 from nmt.model.transformer import Transformer
 from nmt.runtime.errors import UserError
 from nmt.runtime.storage import write_json
@@ -33,7 +35,10 @@ class SavedModel:
 
     def build(self) -> Transformer:
         """A Transformer with these weights, on the CPU and ready to translate."""
-        model = skeleton(self.info.model, self.tokenizers)
+        return self.load_into(skeleton(self.info.model, self.tokenizers))
+
+    def load_into(self, model: Transformer) -> Transformer:
+        """Give a model from `skeleton` a copy of these weights, and return it."""
         self.require_fit(model)
         tensors = model.state_dict(keep_vars=True)
         copies = {}  # one for each of the model's tensors, so that what is shared stays shared
@@ -61,21 +66,38 @@ class SavedModel:
             if first != name and not self.weights[first].equal(self.weights[name]):
                 raise UserError(f"the weights {first} and {name} differ, but the model has one for both. {remedy}")
 
-    def write(self, folder: Path, shard_size: int) -> None:
-        """Fill a new folder. The checksums cover whatever else it already holds."""
+    def write(self, folder: Path, shard_size: int, shards_in: Path | None = None) -> None:
+        """Fill a new folder. The checksums cover whatever else it already holds.
+
+        `shards_in` is a folder to which these very weights have been written. Its files are linked to, if they can be.
+        """
         write_json(folder / INFO_FILE, asdict(self.info))
         self.tokenizers.save(folder)
-        write_shards(folder, "model", self.weights, shard_size)
+        if not (shards_in and link_shards(shards_in, folder, "model")):
+            write_shards(folder, "model", self.weights, shard_size)
         if self.seen:
             (folder / SEEN_FILE).write_bytes(self.seen.bitmap)
         write_checksums(folder)
 
     @classmethod
     def read(cls, folder: Path) -> "SavedModel":
-        """Read a model folder or a checkpoint, and check that its files are whole."""
+        """Read a model folder or a checkpoint, and check that its files are whole. LoRA's additions are merged."""
+        model = cls.read_unmerged(folder)
+        if not model.info.lora_base:
+            return model
+        try:
+            return replace(model, info=replace(model.info, lora_base=None), weights=merge_lora(model.weights))
+        except (LookupError, RuntimeError, ZeroDivisionError) as error:
+            raise UserError(f"the additions in {folder} do not fit its model ({error}). Restore them.") from error
+
+    @classmethod
+    def read_unmerged(cls, folder: Path) -> "SavedModel":
+        """Like `read`, but LoRA's additions stay apart from the frozen weights, as training needs them."""
         info = read_info(folder)
         verify_checksums(folder, skip=TRAINING_STATE)
         tokenizers, weights = Tokenizers.load(folder, info.source_bos), dict(read_shards(folder, "model"))
+        if info.lora_base:
+            weights = with_base(folder, weights, info.lora_base)
         return cls(info, tokenizers, weights, SeenSentences.read(folder / SEEN_FILE))
 
 

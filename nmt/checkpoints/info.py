@@ -44,6 +44,7 @@ class ModelInfo:
     teachers: dict[str, str | None] = field(default_factory=dict)  # models that wrote some of that, with licences
     parents: dict[str, str | None] = field(default_factory=dict)  # other people's models whose weights it began with
     scores: dict[str, Scores] = field(default_factory=dict)  # a final model's, on dev and test
+    lora_base: str | None = None  # in a LoRA run's checkpoint, the digest of the frozen weights that it leaves out
 
     @property
     def target_langs(self) -> list[str]:

@@ -32,6 +32,21 @@ def write_shards(folder: Path, stem: str, tensors: Mapping[str, Tensor], shard_s
     (folder / f"{stem}.safetensors.index.json").write_text(json.dumps(index, indent=2))
 
 
+def link_shards(source: Path, folder: Path, stem: str) -> bool:
+    """Give `folder` hard links to the shards in `source`. Returns whether the file system could."""
+    index = f"{stem}.safetensors.index.json"
+    linked = []
+    try:
+        for file in {index, *json.loads((source / index).read_bytes())["weight_map"].values()}:
+            (folder / file).hardlink_to(source / file)
+            linked.append(folder / file)
+    except OSError:
+        for link in linked:
+            link.unlink()
+        return False
+    return True
+
+
 def read_shards(folder: Path, stem: str) -> Iterator[tuple[str, Tensor]]:
     """Named tensors, read a shard at a time, in the order in which they were written."""
     try:

@@ -38,6 +38,9 @@ def check_together(config: Config) -> None:
         "this run fine-tunes a model, as validate.parent says. Name it, as in run.init_from=hf:NAME or a folder.": (
             config.validate.parent and not config.run.init_from
         ),
+        "train.lora_rank fine-tunes a model, and keeps its tokenizers. Name it in run.init_from, or clear the rank.": (
+            train.lora_rank and not config.run.init_from
+        ),
         "a run has one parent. Set run.init_from or run.transfer_from, not both.": (
             config.run.init_from and config.run.transfer_from
         ),

@@ -149,6 +149,9 @@ class TrainSettings:
     freeze: str | None = setting(
         None, "Parts that do not learn, such as `embeddings`, `encoder` or `decoder.0`, with commas between them."
     )
+    lora_rank: Annotated[int, Ge(1), Le(1024)] | None = setting(
+        None, "LoRA: freeze the model of `run.init_from`, and train only additions of this rank to its layers. Try 16."
+    )
     clip_norm: NonNegative = setting(1.0, "The largest gradient norm; 0 for no clipping.")
     precision: Literal["auto", "fp32", "fp16", "bf16"] = setting(
         "auto",

@@ -40,7 +40,7 @@ class TrainingState:
         """Read one of a run's checkpoints, whose checksums have been verified."""
         trainer = read_json(folder / f"{TRAINING_STATE}.json")
         optimizer = migrations.optimizer_state(dict(read_shards(folder, TRAINING_STATE)), trainer)
-        return cls(SavedModel.read(folder), optimizer, migrations.trainer_state(trainer, run.record().recipe))
+        return cls(SavedModel.read_unmerged(folder), optimizer, migrations.trainer_state(trainer, run.record().recipe))
 
 
 class Checkpointer:

@@ -40,8 +40,9 @@ class FinalModel:
 
 
 def keep_parent(config: Config, parent: SavedModel, validator: Validator, distributed: Distributed) -> None:
-    """Before the first update, score the model, and store it as a candidate for the final one."""
-    log.info(f"Dev, parent: {validator.on_dev(parent)}")
+    """Before the first update, store the model: as a candidate for the final one, or as LoRA's frozen weights."""
+    if config.validate.parent:
+        log.info(f"Dev, parent: {validator.on_dev(parent)}")
 
     def write() -> None:
         folder = parent_path(Path(config.run.dir))
@@ -83,7 +84,8 @@ def write_final_model(config: Config, step: int, validator: Validator, distribut
         scores["test"], sentences = test
         by_set = validator.by_test_set(sentences)
         scores |= {f"test/{name}": found for name, found in by_set.items()}
-        distributed.on_main(lambda: write_model(config, model, scores, Translations("test", step, sentences)))
+        on_test = Translations("test", step, sentences)
+        distributed.on_main(lambda: write_model(config, model, scores, on_test, same_weights=True))
 
     summary: dict[str, Any] = {
         "model": {"kind": chosen, "steps": model.info.steps, "length_penalty": model.info.decode.length_penalty},
@@ -103,6 +105,7 @@ def write_summary(config: Config, data: Prepared, trainer: Trainer, reason: str,
     """Write summary.json. `final` describes the final model, and is None if the run stopped short."""
     updater, code = trainer.updater, code_version()
     (any_without_graphs,) = trainer.distributed.any(not updater.graphs)
+    learning, frozen = updater.model.count_parameters()
     versions = {"nmt": code["version"], "commit": code["commit"], "python": platform.python_version()}
     summary = {
         "finished": final is not None,
@@ -113,7 +116,7 @@ def write_summary(config: Config, data: Prepared, trainer: Trainer, reason: str,
         "best_step": trainer.early_stopping.best_step(),
         "overfitting_since": trainer.early_stopping.overfitting_since(),
         **(final or {}),
-        "parameters": sum(updater.model.count_parameters()),
+        "parameters": frozen if config.train.lora_rank else learning + frozen,  # LoRA's additions are merged
         "pairs": data.report.kept,
         "seconds": asdict(trainer.metrics.seconds),
         "hardware": {
@@ -185,12 +188,17 @@ def _tune_length_penalty(
     return best_model, best_dev
 
 
-def write_model(config: Config, model: SavedModel, scores: dict[str, Scores], translations: Translations) -> None:
-    """Write the run's `model/` with its scores, and the translations that the last of them is for."""
+def write_model(
+    config: Config, model: SavedModel, scores: dict[str, Scores], translations: Translations, same_weights: bool = False
+) -> None:
+    """Write the run's `model/` with its scores, and the translations that the last of them is for.
+
+    If the folder has the `same_weights` already, they do not take their disk space a second time.
+    """
     run, settings = Path(config.run.dir), config.checkpoint
     prune(run, settings.keep, settings.keep_best)  # a kill may have cut the last pruning short
     info = replace(model.info, scheduled=False, merit=None, scores=scores)
     with writing(run / "model"), new_model_folder(run / "model") as aside:
-        replace(model, info=info).write(aside, parse_size(settings.shard_size))
+        replace(model, info=info).write(aside, parse_size(settings.shard_size), run / "model" if same_weights else None)
         write_own_card(replace(model, info=info), aside)
     translations.write(run)

@@ -8,8 +8,10 @@ from nmt.checkpoints.folder import SavedModel
 from nmt.checkpoints.foreign import library_of
 from nmt.config import Config
 from nmt.convert.from_transformers import import_model
+from nmt.model.lora import add_lora
 from nmt.model.transformer import VOCABULARY_WEIGHTS, Transformer
 from nmt.runs.resolve import LoadedConfig
+from nmt.runtime.errors import UserError
 from nmt.runtime.hub import model_folder
 from nmt.runtime.logging import log
 from nmt.text.languages import base_code
@@ -39,6 +41,16 @@ def warn_of_other_languages(config: Config, parent: SavedModel) -> None:
             f"{source} to {target}. Its tokenizers are kept, and may cut the other language into many small pieces. "
             "run.transfer_from would train new ones."
         )
+
+
+def choose_what_learns(model: Transformer, config: Config) -> None:
+    """Freeze the parts in `train.freeze`. With `train.lora_rank`, the other layers learn only low-rank additions."""
+    model.freeze(config.train.freeze)
+    if config.train.lora_rank:
+        add_lora(model, config.train.lora_rank, config.run.seed)
+        learning, _frozen = model.count_parameters()
+        if not learning:
+            raise UserError(f"train.freeze={config.train.freeze} leaves LoRA no linear layer. Name fewer parts.")
 
 
 @torch.no_grad()

@@ -24,7 +24,7 @@ def require_memory(model: Transformer, device: torch.device) -> None:
         raise UserError(
             f"a model of {learning + frozen:,} parameters needs {needed / 2**30:,.1f} GiB of memory to train, "
             f"and there are {available / 2**30:,.1f}. Lower model.width, model.feed_forward or the numbers of layers, "
-            "or use train.freeze."
+            "or use train.freeze or train.lora_rank."
         )
 
 

@@ -83,7 +83,7 @@ def _train_to_the_end(inputs: RunInputs, watcher: InterruptWatcher, distributed:
     config = inputs.config
     with watcher.catching_signals(), open_trainer(inputs, watcher, distributed) as trainer:
         try:
-            if config.validate.parent and trainer.step == 0:
+            if (config.validate.parent or config.train.lora_rank) and trainer.step == 0:
                 keep_parent(config, trainer.saved_model(), trainer.validator, distributed)
             reason = trainer.train()
             log.info(f"Training ended at update {trainer.step}, by {reason}")

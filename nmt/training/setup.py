@@ -10,6 +10,7 @@ import torch
 
 from nmt.checkpoints.folder import SavedModel, skeleton
 from nmt.checkpoints.info import ModelInfo
+from nmt.checkpoints.lora_base import LoraBase
 from nmt.config import Config, corpus_specs
 from nmt.corpus.corpus import credit
 from nmt.corpus.provenance import teachers_of
@@ -29,7 +30,7 @@ from nmt.runtime.logging import log
 from nmt.training.checkpointer import Checkpointer, TrainingState
 from nmt.training.distributed import Distributed
 from nmt.training.early_stopping import EarlyStopping
-from nmt.training.finetune import inherit, read_parent, warn_of_other_languages
+from nmt.training.finetune import choose_what_learns, inherit, read_parent, warn_of_other_languages
 from nmt.training.hardware import Hardware, training_device
 from nmt.training.interrupts import InterruptWatcher
 from nmt.training.logs.console import ProgressBar, announce
@@ -115,9 +116,9 @@ def build_trainer(
 ) -> Trainer:
     """Make each part of a run, at a checkpoint's `state` or else at the start. Nothing is written."""
     config, data, hardware = inputs.config, inputs.data, distributed.hardware
-    model = state.model.build() if state else _new_model(inputs, hardware)
+    model = _resumed_model(state.model, config) if state else _new_model(inputs, hardware)
     require_cache_agrees(model.eval())
-    model.freeze(config.train.freeze)
+    lora_base = LoraBase.of(model) if config.train.lora_rank else None
     model.to(hardware.device).train()
     if hardware.device.type == "cpu":
         use_cpu_kernels(model)
@@ -140,6 +141,7 @@ def build_trainer(
         watcher=watcher,
         distributed=distributed,
         seen=data.seen,
+        lora_base=lora_base,
     )
     if state:
         trainer.restore(state)
@@ -150,13 +152,21 @@ def _new_model(inputs: RunInputs, hardware: Hardware) -> Transformer:
     """A model with random weights, and over them whatever its parent can give."""
     config, tokenizers = inputs.config, inputs.data.tokenizers
     outline = skeleton(config.model, tokenizers)
-    outline.freeze(config.train.freeze)
+    choose_what_learns(outline, config)
     require_memory(outline, hardware.device)
     torch.default_generator.manual_seed(config.run.seed)  # for any weight that `initialize` does not know
     model = Transformer(config.model, tokenizers.source.size, tokenizers.target.size).initialize(config.run.seed)
     if inputs.parent:
         inherit(model, tokenizers, inputs.parent)
+    choose_what_learns(model, config)
     return model
+
+
+def _resumed_model(saved: SavedModel, config: Config) -> Transformer:
+    """The model of a checkpoint, with any LoRA additions still apart from the frozen weights."""
+    model = skeleton(saved.info.model, saved.tokenizers)
+    choose_what_learns(model, config)
+    return saved.load_into(model)
 
 
 def _refuse_corpora_in_run(config: Config) -> None:

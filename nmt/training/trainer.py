@@ -1,13 +1,15 @@
 """The training loop. docs/one-update.md follows one turn of it through the code."""
 
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from nmt.checkpoints.folder import SavedModel
 from nmt.checkpoints.info import ModelInfo
+from nmt.checkpoints.lora_base import LoraBase
 from nmt.corpus.seen import SeenSentences
 from nmt.data.loader import TrainLoader
+from nmt.model.lora import merge_lora
 from nmt.runtime.errors import UserError
 from nmt.text.tokenizer import Tokenizers
 from nmt.training.checkpointer import Checkpointer, TrainingState
@@ -40,6 +42,7 @@ class Trainer:
     watcher: InterruptWatcher
     distributed: Distributed
     seen: SeenSentences | None = None  # a record of the training sentences, which the saved model carries
+    lora_base: LoraBase | None = None  # under LoRA, the frozen weights, which checkpoints leave out
     step: int = 0  # the number of updates done
     validated: bool = True  # False until the validation and logging that are due after this update are done
 
@@ -118,15 +121,16 @@ class Trainer:
         began = time.monotonic()
         if not all(parameter.isfinite().all() for parameter in self.updater.model.parameters()):
             raise UserError(f"at update {self.step}, the weights are not finite, and were not saved. {DIVERGED}")
-        state = TrainingState(self.saved_model(), self.updater.state_dict(), self.state_dict())
+        state = TrainingState(self._model_for_checkpoint(), self.updater.state_dict(), self.state_dict())
         trusted = self.validated and not self.updater.skipped_in_a_row
         self.checkpointer.save(self.step, state, self.early_stopping.score_at(self.step), prune_others=trusted)
         self.watcher.save_seconds = time.monotonic() - began
         self.metrics.seconds.checkpoints += self.watcher.save_seconds
 
     def saved_model(self) -> SavedModel:
-        """The model as it is now, or its EMA. The weights are not copied."""
-        return SavedModel(self.info, self.tokenizers, self.updater.ema.weights(), self.seen)
+        """The model as it is now, or its EMA. The weights are not copied, except to merge LoRA's additions."""
+        weights = self.updater.ema.weights()
+        return SavedModel(self.info, self.tokenizers, merge_lora(weights) if self.lora_base else weights, self.seen)
 
     def state_dict(self) -> dict[str, Any]:
         """The checkpoint's training.json."""
@@ -142,6 +146,12 @@ class Trainer:
         self.updater.load_state_dict(state.optimizer)
         for part in self.tracker, self.metrics, self.early_stopping:
             part.load_state_dict(state.trainer)
+
+    def _model_for_checkpoint(self) -> SavedModel:
+        if not self.lora_base:
+            return self.saved_model()
+        info = replace(self.info, lora_base=self.lora_base.digest)
+        return SavedModel(info, self.tokenizers, self.lora_base.removed_from(self.updater.ema.weights()), self.seen)
 
     def _collect_metrics(self) -> None:
         self.metrics.collect()
