@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Annotated
 
-from annotated_types import Gt, Le
+from annotated_types import Ge, Gt, Le
 
 DEMO_CORPUS = "demo:"
 
@@ -20,6 +20,10 @@ class CorpusSpec:
     target: tuple[str, ...] | None = None  # the file of their translations; a dev or test set may have several
     synthetic: bool = False  # written by a model, so never held out
     keep_overlap: bool = False  # a benchmark's official training set, whose published scores count on all of it
+    source_column: str | None = None
+    target_column: str | None = None
+    sample: Annotated[int, Ge(1)] | None = None  # so many pairs, drawn at random from all of it
+    at_least: dict[str, Annotated[float, Ge(-1e18), Le(1e18)]] | None = None  # the score to reach, by column
 
 
 Corpora = str | tuple[str | CorpusSpec, ...] | None

@@ -1,6 +1,6 @@
 """The settings that shape the text: corpora, cleaning, tokenizers and augmentation. schema.py has the rest."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
 from typing import Annotated, ClassVar, Literal
 
 from annotated_types import Ge, Gt, Le, Lt
@@ -50,8 +50,8 @@ class DataSettings:
     similarity_model: str = setting(
         LABSE, "The sentence-transformers model for that: a name on the Hub, or a folder.", path=True
     )
-    cleaning: Annotated[int, Ge(1), Le(3)] = setting(
-        3, "The edition of the rules for normalizing and cleaning. A run keeps the one that it began with."
+    cleaning: Annotated[int, Ge(1), Le(4)] = setting(
+        4, "The edition of the rules for normalizing and cleaning. A run keeps the one that it began with."
     )
     cache_dir: str | None = setting(None, "Where prepared data is kept.", **_LOCATION)
     on_device: bool = setting(
@@ -72,15 +72,24 @@ class DataSettings:
         """The source and target languages, as the model translates."""
         return (self.target_lang, self.source_lang) if self.reverse else self.languages
 
-    def of(self, corpus: CorpusSpec) -> "DataSettings":
+    def of(self, corpus: CorpusSpec) -> "CorpusSettings":
         """The settings that one corpus is read with."""
-        return replace(self, target_lang=corpus.target_lang or self.target_lang)
+        options = ("target_lang", "source_column", "target_column", "at_least")
+        own = {option: getattr(corpus, option) for option in options if getattr(corpus, option)}
+        return CorpusSettings(**vars(self) | own)
 
     @property
     def tags(self) -> dict[str, str]:
         """The language that each training tag asks for, with "" for no tag; empty if no corpus has a tag."""
         tags = {one.tag or "": self.of(one).direction[1] for one in corpus_specs(self.train)}
         return tags if any(tags) else {}
+
+
+@dataclass(frozen=True)
+class CorpusSettings(DataSettings):
+    """The data settings, with one corpus's options in their place."""
+
+    at_least: dict[str, float] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

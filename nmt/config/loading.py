@@ -124,9 +124,11 @@ def _corpus(node: yaml.Node, where: str) -> str | CorpusSpec:
     ):
         raise UserError(
             f"{where} takes one name, or a list of names such as [first.csv, {{path: second.tmx, weight: 2}}], "
-            f"with a space after each colon. The options are {', '.join(known)}."
+            f"with a space after each colon. The options are {', '.join(known)}. Write at_least: {{COLUMN: VALUE}}."
         )
     options = {name.value: value.value for name, value in node.value if value.value not in _NULLS}
+    if "at_least" in options:
+        options["at_least"] = {column.value: least.value for column, least in options["at_least"]}
     if "source" in options:
         if "path" in options or not options.get("target"):
             raise UserError(f"{where}: two aligned files are written as {{source: FILE, target: FILE}}, with no path.")
@@ -147,7 +149,10 @@ def _corpus(node: yaml.Node, where: str) -> str | CorpusSpec:
 
 
 def _is_option(name: str, value: yaml.Node) -> bool:
-    """Each option has one value, but a corpus may have a list of targets."""
+    """Each option has one value, but a corpus may have a list of targets, and `at_least` has one for each column."""
+    if name == "at_least" and value.value not in _NULLS:
+        is_mapping = isinstance(value, yaml.MappingNode)
+        return is_mapping and all(isinstance(part, yaml.ScalarNode) for entry in value.value for part in entry)
     members = value.value if name == "target" and isinstance(value, yaml.SequenceNode) else [value]
     return all(isinstance(member, yaml.ScalarNode) for member in members)
 

@@ -69,6 +69,7 @@ def write_card(saved: SavedModel, folder: Path, library: str, precision: str, us
 
 def _metadata(info: ModelInfo, title: str, library: str) -> dict[str, Any]:
     codes = [re.sub("[^a-z]", "", base_code(code)) for code in (info.source_lang, *info.target_langs)]
+    on_hub = (re.match(rf"{HUB}([\w.-]+/[\w.-]+)(?:$|[:/])", name) for name in info.corpora)
     results = [
         {
             "task": {"type": "translation"},
@@ -85,7 +86,7 @@ def _metadata(info: ModelInfo, title: str, library: str) -> dict[str, Any]:
         "library_name": library,
         "pipeline_tag": "translation",
         "license": _license(info),
-        "datasets": [name.removeprefix(HUB) for name in info.corpora if re.fullmatch(rf"{HUB}[\w.-]+/[\w.-]+", name)],
+        "datasets": list(dict.fromkeys(match[1] for match in on_hub if match)),
         "base_model": [name for name in info.parents if re.fullmatch(r"[\w.-]+/[\w.-]+", name)],
         "model-index": [{"name": " ".join(title.split()), "results": results}] if results else None,
     }

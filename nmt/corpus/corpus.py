@@ -14,7 +14,14 @@ Pair = tuple[str, str]
 Entry = tuple[int, str, str | None]  # its line or row, source and target; a malformed row has its text and None
 Say = Callable[[str], None]
 
-_LICENSES = {"hf:cfilt/iitb-english-hindi": "CC BY-NC 4.0", "hf:bentrevett/multi30k": "for research use"}
+_LICENSES = {  # of data sets on the Hub
+    "ai4bharat/BPCC": "CC0 1.0 for its mined pairs, and CC BY 4.0 for its new human translations",
+    "ai4bharat/samanantar": "CC BY-NC 4.0",
+    "bentrevett/multi30k": "for research use",
+    "cfilt/iitb-english-hindi": "CC BY-NC 4.0",
+    "mteb/NTREX": "CC BY-SA 4.0",
+    "openlanguagedata/flores_plus": "CC BY-SA 4.0",
+}
 
 
 @dataclass(frozen=True)
@@ -25,10 +32,11 @@ class Corpus:
     unit: str  # what an entry's number counts: line, row or record
     entries: Callable[[Say], Iterable[Entry]]  # as written, not yet normalized; says which columns it chose
     digest: Callable[[], str]  # changes when the content does, wherever it lies
-    languages: Pair = ("", "")  # `open_corpora` fills in these four
+    languages: Pair = ("", "")  # `open_corpora` fills in these five
     tag: str = ""
     synthetic: bool = False  # written by a model
     keep_overlap: bool = False  # its pairs stay, though they share a sentence with a given dev or test set
+    selection: str = ""  # its own options that choose columns and rows, if it has any
     stands_for: Callable[[], str] | None = None  # for a corpus whose digest needs the network or a slow library
     is_on_hub: bool = False  # its content may then change while its identity stays
 
@@ -41,11 +49,17 @@ def credit(corpus: CorpusSpec) -> tuple[str, str | None]:
     """A name that may be published, so without the user's folders, and the licence where it is known."""
     if corpus.path == DEMO_CORPUS:
         return "the demo's synthetic corpus, from a model-written grammar", "MIT"
-    local = not corpus.path.startswith("hf:") or Path(corpus.path.removeprefix("hf:")).exists()
+    if corpus.path.startswith("hf:") and (repository := hub_repository(corpus.path.removeprefix("hf:"))):
+        return corpus.path, corpus.licence or _LICENSES.get(repository)
     path = Path(corpus.path.removeprefix("hf:")).absolute()
     name = f"{path.parent.name}/{path.name}" if path.name == "train" else path.name
-    name = name.encode(errors="replace").decode()  # a folder's name may not be valid text
-    return name if local else corpus.path, corpus.licence or _LICENSES.get(corpus.path)
+    return name.encode(errors="replace").decode(), corpus.licence  # a folder's name may not be valid text
+
+
+def hub_repository(name: str) -> str:
+    """The OWNER/NAME in what follows `hf:`, without a config, a split or a file; "" for a folder on the disk."""
+    path = name.partition(":")[0]
+    return "" if Path(path).expanduser().is_dir() else "/".join(path.split("/")[:2])
 
 
 def cache_folder(data: DataSettings) -> Path:

@@ -20,13 +20,15 @@ class Rules:
     matches_sentences: bool  # a pair goes if either side is like a dev or test sentence, and not only if it is a copy
     holds_out_unseen_only: bool  # never a sentence that the parent model was trained on
     mends_or_refuses: bool  # drift, swapped sides, segmented text and a tokenizer that lacks letters; or else it warns
+    reads_hub_tables: bool  # CSV and TSV on the Hub are read as local ones are, and not by the datasets library
 
 
 # In the order of the fields.
 RULES = {
-    1: Rules(False, False, False, False, False, False, False),
-    2: Rules(True, True, True, True, False, False, False),
-    3: Rules(True, True, True, True, True, True, True),
+    1: Rules(False, False, False, False, False, False, False, False),
+    2: Rules(True, True, True, True, False, False, False, False),
+    3: Rules(True, True, True, True, True, True, True, False),
+    4: Rules(True, True, True, True, True, True, True, True),
 }
 
 

@@ -101,7 +101,7 @@ def _key(*parts: object) -> str:
 
 def _described(corpora: list[list[Corpus]], text: Callable[[Corpus], str]) -> object:
     def options(corpus: Corpus) -> object:
-        return corpus.tag, corpus.languages, corpus.synthetic, corpus.keep_overlap
+        return corpus.tag, corpus.languages, corpus.synthetic, corpus.keep_overlap, *filter(None, [corpus.selection])
 
     return [[(text(corpus), options(corpus)) for corpus in group] for group in corpora]
 

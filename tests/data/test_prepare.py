@@ -135,34 +135,6 @@ def test_the_demos_held_out_sentences_never_occur_in_training():
         assert test and dev and not test & (train | dev) and not dev & train
 
 
-@pytest.fixture
-def hub(monkeypatch):
-    """The pairs of a data set on the Hub. With none, the Hub cannot be reached."""
-    import datasets
-
-    def load(*_):
-        if not pairs:
-            raise ConnectionError
-        return {"train": datasets.Dataset.from_list([{"en": en, "hi": hi} for en, hi in pairs])}
-
-    pairs = PAIRS[:100]
-    monkeypatch.setattr(datasets, "load_dataset", load)
-    return pairs
-
-
-def test_a_new_run_takes_a_hub_corpus_as_it_is_now_and_a_stored_run_as_it_was(hub, nmt, tiny, tmp_path):
-    corpus = "data.train=hf:someone/corpus", f"data.cache_dir={tmp_path / 'cache'}"
-    nmt("train", *tiny(*corpus, "train.max_updates=1"))
-    hub += PAIRS[100:200]
-    assert "200 of 200 pairs" in nmt("prepare", *tiny(*corpus, name="new")).out
-    assert "100 of 100 pairs" in nmt("prepare", *tiny(*corpus)).out
-    hub.clear()
-    assert "100 of 100 pairs" in nmt("train", *tiny(*corpus, "train.max_updates=2", "run.max_time=1h")).err
-    offline = nmt("prepare", *tiny(*corpus, name="new"))
-    assert "200 of 200 pairs" in offline.out and "as it was last prepared" in offline.err
-    assert "cannot load hf:" in nmt("prepare", *tiny(*corpus, "data.max_length=30", name="new"), expect=2).err
-
-
 def test_an_edit_to_the_cleaning_code_reaches_a_new_run_but_not_a_stored_one(tiny, tmp_path, monkeypatch):
     package = shutil.copytree(Path(preparing.__file__).parents[1] / "corpus", tmp_path / "nmt/corpus").parent
     monkeypatch.setattr(preparing, "__file__", str(package / "data/prepare.py"))

@@ -134,6 +134,17 @@ def choose_columns(
     return source[0].index, target[0].index
 
 
+def score_column(name: str, labels: list[str] | None, width: int, wanted: str) -> int:
+    """The index of a column that `at_least` gives by its name, or by its number from 1."""
+    names = [normalize(label).casefold() for label in labels or []]
+    if (key := normalize(wanted).casefold()) in names:
+        return names.index(key)
+    if wanted.isdecimal() and 1 <= int(wanted) <= width:
+        return int(wanted) - 1
+    known = ", ".join(labels) if labels else f"the numbers 1 to {width}"
+    raise UserError(f"{name} has no column {wanted}. In at_least, give one of {known:.500}.")
+
+
 def _candidates(name: str, side: str, columns: list[_Column], data: DataSettings) -> list[_Column]:
     language, wanted = getattr(data, f"{side}_lang"), getattr(data, f"{side}_column")
     if wanted:

@@ -8,13 +8,15 @@ from dataclasses import replace
 from pathlib import Path
 
 from nmt.config import DEMO_CORPUS, CorpusSpec, DataSettings, corpus_specs
+from nmt.config.data import CorpusSettings
 from nmt.corpus.corpus import Corpus, Entry, Say, digest_files
 from nmt.corpus.demo import demo_corpus
 from nmt.corpus.provenance import is_synthetic
-from nmt.corpus.readers.arrow import is_saved_dataset, open_hugging_face, read_parquet
+from nmt.corpus.readers.arrow import from_batches, is_saved_dataset, parquet_batches
 from nmt.corpus.readers.catalog import read_catalog
 from nmt.corpus.readers.delimited import TWO_FILES, read_delimited
 from nmt.corpus.readers.excel import read_workbook
+from nmt.corpus.readers.hugging_face import open_aligned_datasets, open_dataset
 from nmt.corpus.readers.json_records import read_json_records
 from nmt.corpus.readers.parallel import read_parallel, read_with_references
 from nmt.corpus.readers.table import ROLE_NAMES
@@ -22,6 +24,7 @@ from nmt.corpus.readers.tmx import read_tmx
 from nmt.corpus.readers.wmt import read_wmt_xml
 from nmt.corpus.readers.xliff import read_xliff
 from nmt.corpus.readers.xml_stream import root_of
+from nmt.corpus.sampling import sampled
 from nmt.runtime.errors import UserError
 from nmt.runtime.files import COMPRESSED, File, open_zip
 from nmt.runtime.pipes import is_file_or_pipe, is_pipe, rereadable
@@ -59,7 +62,11 @@ def open_corpora(data: DataSettings, role: str) -> list[Corpus]:
 
 
 def _open_listed(one: CorpusSpec, data: DataSettings, role: str) -> Corpus:
-    corpus = _named_files(one, data, role) if one.target else _open(one.path, data, role)
+    corpus = _named_sides(one, data, role) if one.target else _open(one.path, data, role)
+    if one.sample:
+        corpus = sampled(corpus, one.sample)
+    if any(selection := (one.source_column, one.target_column, one.sample, one.at_least)):
+        corpus = replace(corpus, selection=ascii(selection))
 
     def turned(say: Say) -> Iterator[Entry]:
         for number, source, target in corpus.entries(say):
@@ -70,8 +77,19 @@ def _open_listed(one: CorpusSpec, data: DataSettings, role: str) -> Corpus:
     return replace(opened, synthetic=is_synthetic(one), keep_overlap=one.keep_overlap)
 
 
-def _named_files(one: CorpusSpec, data: DataSettings, role: str) -> Corpus:
-    source, *targets = files = [File(Path(name)) for name in (one.path, *(one.target or ()))]
+def _require_no_scores(name: str, data: DataSettings) -> None:
+    if isinstance(data, CorpusSettings) and data.at_least:
+        raise UserError(f"{name} is not one table, so it has no column of scores. Leave out its at_least.")
+
+
+def _named_sides(one: CorpusSpec, data: DataSettings, role: str) -> Corpus:
+    names = [one.path, *(one.target or ())]
+    if all(name.startswith("hf:") for name in names):
+        _require_no_scores(one.path, data)
+        return open_aligned_datasets([name.removeprefix("hf:") for name in names], data, role)
+    if any(name.startswith("hf:") for name in names):
+        raise UserError(f"data.{role}: {' and '.join(names)} mix a data set and a file. Give two of one kind.")
+    source, *targets = files = [File(Path(name)) for name in names]
     for file in files:
         if not is_file_or_pipe(file.path):
             raise UserError(f"data.{role}: there is no file {file}. Check the path.")
@@ -83,7 +101,7 @@ def _open(name: str, data: DataSettings, role: str) -> Corpus:
         return _demo(data, role)
     path = Path(name.removeprefix("hf:"))
     if name.startswith("hf:") or is_saved_dataset(path):
-        return open_hugging_face(name.removeprefix("hf:"), data, role)
+        return open_dataset(name.removeprefix("hf:"), data, role, lambda file: _open(str(file), data, role))
     for prefix in (name, *(str(path / stem) for stem in ROLE_NAMES[role])):
         sides = [_beside(prefix, language) for language in data.languages]
         if sides[0] and sides[1]:
@@ -99,7 +117,9 @@ def _open(name: str, data: DataSettings, role: str) -> Corpus:
                 name, "row", lambda say: read_workbook(file, inner, data, role, say), lambda: _digest(file, inner, role)
             )
         case ".parquet" if not inner:
-            return Corpus(name, "row", lambda say: read_parquet(file, data, say), lambda: _digest(file))
+            return Corpus(
+                name, "row", lambda say: from_batches(name, parquet_batches(file), data, say), lambda: _digest(file)
+            )
     kind = File(path).plain_name.suffix.lower()
     if (is_file_or_pipe(path) and kind in _TEXT_READERS) or (is_pipe(path) and not kind):
         return _text(File(path), data)
@@ -129,6 +149,8 @@ def _digest(path: Path, *choices: str | None) -> str:
 
 
 def _parallel(name: str, source: File, targets: list[File], data: DataSettings) -> Corpus:
+    _require_no_scores(name, data)
+
     def entries(say: Say) -> Iterator[Entry]:
         if len(targets) == 1:
             pairs = read_parallel(source, targets[0], data.encoding)
@@ -147,6 +169,8 @@ def _parallel(name: str, source: File, targets: list[File], data: DataSettings) 
 def _text(file: File, data: DataSettings) -> Corpus:
     kind = file.plain_name.suffix.lower() or ".txt"  # a shell's pipe has no suffix
     read = _TEXT_READERS[kind]
+    if read not in (read_delimited, read_json_records):
+        _require_no_scores(str(file), data)
     return Corpus(str(file), "line", lambda say: read(file, data, say), lambda: _digest(file.path, file.member, kind))
 
 
@@ -184,6 +208,7 @@ def _in_zip(path: Path, wanted: str | None, data: DataSettings, role: str) -> Co
 
 
 def _demo(data: DataSettings, role: str) -> Corpus:
+    _require_no_scores(DEMO_CORPUS, data)
     if sorted(data.languages) != ["en", "hi"]:
         raise UserError("the demo corpus is in en and hi only. Set data.train to a corpus in your languages.")
     pairs = [(en, hi) if data.source_lang == "en" else (hi, en) for en, hi in demo_corpus()[role]]

@@ -7,8 +7,9 @@ from statistics import mode
 from typing import Any, TypeVar
 
 from nmt.config import DataSettings
+from nmt.config.data import CorpusSettings
 from nmt.corpus.corpus import Entry, Say
-from nmt.corpus.guesses.columns import choose_columns, find_header
+from nmt.corpus.guesses.columns import choose_columns, find_header, score_column
 from nmt.runtime.errors import UserError
 from nmt.runtime.lines import MAX_LINE
 from nmt.text.languages import matching_codes
@@ -62,6 +63,7 @@ def from_rows(name: str, unit: str, rows: Iterable[Row], data: DataSettings, say
     width = len(labels) if labels else mode([len(cells) for cells in body if len(cells) > 1] or [1])
     sample = [cells[:width] for cells in body] if unit == "line" else body
     source, target = choose_columns(name, labels, sample, data, say)
+    minimums = {score_column(name, labels, width, column): least for column, least in _minimums(data).items()}
     first = head[start][0]
     for number, cells in rows:
         if number < first or cells == labels:  # files that were joined repeat their header
@@ -73,7 +75,7 @@ def from_rows(name: str, unit: str, rows: Iterable[Row], data: DataSettings, say
                     "or separator, or set data.skip_bad_rows=true to leave such rows out."
                 )
             yield number, " | ".join(cells), None
-        else:
+        elif not minimums or _reaches(dict(enumerate(cells)), minimums, f"{name}, {unit} {number}"):
             yield number, cells[source] if source < len(cells) else "", cells[target] if target < len(cells) else ""
 
 
@@ -100,11 +102,26 @@ def from_records(
         return
     if lists:
         say(f"{name}: the lists in {', '.join(lists)} are not read. To read them, name columns such as {lists[0]}.en")
+    minimums = {labels[score_column(name, labels, len(labels), key)]: least for key, least in _minimums(data).items()}
     for number, record in flat:
+        if minimums and not _reaches(record, minimums, f"{name}, {unit} {number}"):
+            continue
         source, target = as_text(record.get(keys[0])), as_text(record.get(keys[1]))
         if source is None or target is None:
             raise UserError(f"{name}, {unit} {number}: {' or '.join(keys)} is not text. Store one sentence in each.")
         yield number, checked_cell(source, name, unit, number), checked_cell(target, name, unit, number)
+
+
+def _minimums(data: DataSettings) -> dict[str, float]:
+    return data.at_least if isinstance(data, CorpusSettings) else {}
+
+
+def _reaches(row: dict[T, Any], minimums: dict[T, float], where: str) -> bool:
+    """Whether a row has each score that `at_least` asks for. An empty cell has none."""
+    try:
+        return all(float(as_text(row.get(column)) or "nan") >= least for column, least in minimums.items())
+    except ValueError as error:
+        raise UserError(f"{where}: a score is not a number ({error!s:.100}). Check at_least's column.") from error
 
 
 def as_text(value: Any) -> str | None:

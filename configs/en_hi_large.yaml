@@ -1,0 +1,51 @@
+# English-Hindi on Samanantar and IITB, in 16 of a week's 30 hours on two T4s. Both are for non-commercial use.
+data:
+  source_lang: en
+  target_lang: hi
+  train:
+    - hf:cfilt/iitb-english-hindi  # first, so that its translation is the one kept of a source that both have
+    - {path: "hf:ai4bharat/samanantar:hi", source_column: src, target_column: tgt}
+  dedupe: source
+  max_length: 100
+tokenizer:
+  kind: bpe
+  shared: true
+  vocab_size: 32000
+augment:
+  placeholders: 0.2
+  unpunctuated: 0.2
+  typos: 0.1
+model:
+  width: 512
+  heads: 8
+  feed_forward: 2048
+  tie: all
+  encoder_layers: 6
+  decoder_layers: 6
+  norm: pre
+  activation: gelu
+  dropout: 0.1
+  attention_dropout: 0
+  activation_dropout: 0
+train:
+  max_epochs: 30
+  update_tokens: 32768  # large enough for a second card to pay
+  half_exchange: true
+optimizer:
+  kind: muon
+  weight_decay: 0.05
+schedule:
+  kind: linear
+  warmup: 1000
+  peak: 0.0015
+  budget: 16h  # the rate cools down to this or to train.max_epochs, whichever comes first
+validate:
+  every: 4000
+  metric: chrf
+  tune_length_penalty: true
+checkpoint:
+  every: 500
+  average: 5
+decode:
+  beam: 4
+  length_penalty: 1.0
