@@ -1,75 +1,165 @@
-"""Time and memory of `nmt prepare` as a corpus grows, and how soon training then starts on the prepared data."""
+"""Time, memory and disk of `nmt prepare` on a generated corpus in Samanantar's layout, from a stand-in for the Hub.
+
+It fails if a planted dev or test sentence is left in the training data. Then it starts training on two processes.
+"""
 
 import argparse
-import csv
+import json
+import os
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
-from itertools import count, islice
+from contextlib import suppress
 from pathlib import Path
 
-from measuring import print_medians, run_measured
+import numpy as np
+import psutil
+from generated_corpus import NAME, PLANTED_FILE, write_corpus
+from measuring import print_medians
+from stand_in_hub import serving
 
-from nmt import load_config
+from nmt.config import DataSettings
+from nmt.corpus.cleaning import held_out_pairs
 from nmt.corpus.corpus import Pair
-from nmt.corpus.readers.locate import open_corpora
+from nmt.data.store import TokenStore
+from nmt.text.normalize import normalize
+from nmt.text.tokenizer import Tokenizers
 
 NMT = [sys.executable, "-m", "nmt"]
+SAMPLE_SECONDS = 0.5  # reading the memory more often would slow what is measured
+LAST_UPDATE = 20
+# A model and updates that take next to no memory or time, so that the figures are those of the data.
+SMALL_TRAINING = (
+    *("model.width=16", "model.heads=2", "model.feed_forward=16", "model.encoder_layers=1", "model.decoder_layers=1"),
+    *("train.sampler=packed", "train.update_tokens=512", "log.every=1", "log.wandb=offline", "run.max_time=1h"),
+)
 
 
-def distinct_copies(train: str) -> Iterator[Pair]:
-    """The corpus over and over, with the copy's number after each sentence."""
-    (corpus,) = open_corpora(load_config("en_hi", {"data.train": train}).data, "train")
-    for copy in count():
-        yield from ((f"{source} {copy}", f"{target} {copy}") for _, source, target in corpus.entries(print))
+def generated(folder: Path, size: int, real: Path) -> Path:
+    """The folder of a corpus of this size. It is made if it is not there."""
+
+    def read(split: str) -> list[Pair]:
+        return held_out_pairs(DataSettings(train=str(real / split)), "train")
+
+    if not (folder / str(size) / PLANTED_FILE).exists():
+        print(f"Generating {size:,} pairs in {folder}", file=sys.stderr)
+        write_corpus(folder / str(size), size, read("train"), read("dev") + read("test"))
+    return folder / str(size)
 
 
-def write_corpus(pairs: Iterator[Pair], folder: Path, as_csv: bool) -> Path:
-    if as_csv:
-        with (folder / "train.csv").open("w", encoding="utf-8", newline="") as file:
-            csv.writer(file).writerow(["english", "hindi"])
-            csv.writer(file).writerows(pairs)
-        return folder / "train.csv"
-    with (folder / "train.en").open("wb") as sources, (folder / "train.hi").open("wb") as targets:
-        for source, target in pairs:
-            sources.write(f"{source}\n".encode())
-            targets.write(f"{target}\n".encode())
-    return folder / "train"
+def family_of(process: psutil.Process) -> list[psutil.Process]:
+    return [process, *process.children(recursive=True)]
 
 
-def seconds_to_first_update(settings: list[str]) -> float:
-    began = time.monotonic()
-    with subprocess.Popen([*NMT, "train", *settings, "log.every=1"], stderr=subprocess.PIPE, text=True) as process:
-        reached = any(line.startswith("Update 1") for line in process.stderr or [])
-        seconds = time.monotonic() - began
-        process.kill()
-    if not reached:
-        raise SystemExit("training ended before its first update")
-    return seconds
+def memory_gib(process: psutil.Process) -> float:
+    """Of a process and its children together, with mapped files. A page that they share counts once."""
+    total = 0
+    for member in family_of(process):
+        with suppress(psutil.Error):
+            memory = member.memory_full_info()
+            total += getattr(memory, "pss", memory.rss)
+    return total / 2**30
+
+
+def disk_gb(folder: Path) -> float:
+    total = 0
+    for path in (Path(parent, name) for parent, _, names in os.walk(folder) for name in names):
+        with suppress(OSError):
+            total += path.lstat().st_size
+    return total / 1e9
+
+
+def measure_preparing(settings: list[str], environment: dict[str, str], work: Path) -> dict[str, float]:
+    began, memory, disk = time.monotonic(), 0.0, 0.0
+    process = psutil.Popen([*NMT, "prepare", *settings], env=environment, stdout=sys.stderr)
+    while process.status() != psutil.STATUS_ZOMBIE:
+        memory, disk = max(memory, memory_gib(process)), max(disk, disk_gb(work))
+        time.sleep(SAMPLE_SECONDS)
+    seconds, times = time.monotonic() - began, process.cpu_times()
+    if process.wait():
+        raise SystemExit("preparing failed")
+    own = times.user + times.system
+    return {
+        "seconds": seconds,
+        "processor seconds": own + times.children_user + times.children_system,
+        "of them in the first process": own,
+        "peak GiB": memory,
+        "peak GB of disk": disk,
+    }
+
+
+def measure_training(settings: list[str], environment: dict[str, str], log: Path) -> dict[str, float]:
+    began, memory = time.monotonic(), 0.0
+    with log.open("w") as messages:
+        command = [*NMT, "train", *settings, *SMALL_TRAINING, "--processes", "2"]
+        process = psutil.Popen(command, env=environment, stderr=messages, stdout=subprocess.DEVNULL)
+
+    def seconds_to(update: int) -> float:
+        nonlocal memory
+        while not any(line.startswith(f"Update {update}") for line in log.read_text().splitlines()):
+            if process.poll() is not None:
+                raise SystemExit(f"training ended early:\n{log.read_text()}")
+            memory = max(memory, memory_gib(process))
+            time.sleep(SAMPLE_SECONDS)
+        return time.monotonic() - began
+
+    try:
+        first, _ = seconds_to(1), seconds_to(LAST_UPDATE)
+    finally:
+        with suppress(psutil.Error):
+            for member in family_of(process):
+                member.kill()
+    return {"then seconds to the first update": first, "peak GiB of two training processes": memory}
+
+
+def count_in_store(prepared: Path, pairs: list[Pair]) -> int:
+    """How many of these pairs are stored for training. It compares tokens, and uses nothing of the cleaning."""
+    store, tokenizers = TokenStore.open(prepared / "train"), Tokenizers.load(prepared, source_bos=False)
+    sources = [tokenizers.frame_source(tokenizers.source.encode_one(normalize(source))) for source, _ in pairs]
+    targets = [tokenizers.frame_target(tokenizers.target.encode_one(normalize(target))) for _, target in pairs]
+    wanted = {(tuple(source), tuple(target)) for source, target in zip(sources, targets, strict=True)}
+    sums, found = [sum(source) * 2**24 + sum(target) for source, target in wanted], 0
+    for first in range(0, len(store), 100_000):
+        sides = store.ragged(first, first + 100_000)
+        source_sums, target_sums = (np.add.reduceat(side.tokens, side.starts, dtype=np.int64) for side in sides)
+        for index in np.flatnonzero(np.isin(source_sums * 2**24 + target_sums, sums)):
+            found += tuple(tuple(side.tokens[side.starts[index] : side.ends[index]]) for side in sides) in wanted
+    return found
+
+
+def check_planted(prepared: Path, corpus: Path) -> dict[str, float]:
+    planted = json.loads((corpus / PLANTED_FILE).read_text())
+    leaks, controls = (count_in_store(prepared, planted[kind]) for kind in ("leaks", "controls"))
+    if leaks or controls < 0.9 * len(planted["controls"]):  # a filter may take a few, or a repeated source
+        raise SystemExit(f"{leaks} planted leaks were kept, and {controls} of {len(planted['controls'])} sound pairs")
+    return {"planted leaks, all removed": len(planted["leaks"])}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("train", help="an English-Hindi corpus, as data.train takes it")
-    parser.add_argument("--pairs", type=int, nargs="+", default=[120_000, 1_200_000])
-    parser.add_argument("--csv", action="store_true", help="write one CSV file, and not two aligned ones")
-    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("real", type=Path, help="a folder with English-Hindi train, dev and test files")
+    parser.add_argument("folder", type=Path, help="where generated corpora are kept, to be used again")
+    parser.add_argument("--pairs", type=int, nargs="+", default=[1_000_000])
+    parser.add_argument("--repeats", type=int, default=1, help="0 only generates the corpora")
+    parser.add_argument("--prepare-only", action="store_true")
     options = parser.parse_args()
+    corpora = {size: generated(options.folder, size, options.real) for size in options.pairs}
     results: dict[str, list[dict[str, float]]] = {}
     for size in options.pairs * options.repeats:
-        with tempfile.TemporaryDirectory() as name:
-            corpus = write_corpus(islice(distinct_copies(options.train), size), Path(name), options.csv)
-            megabytes = sum(path.stat().st_size for path in Path(name).iterdir()) / 1e6
-            settings = ["en_hi", f"data.train={corpus}", f"data.cache_dir={name}/cache", f"run.dir={name}/run"]
-            done = run_measured([*NMT, "prepare", *settings])
-            figures = {"seconds": done.seconds, "peak GiB": done.peak_gib, "MB of text": megabytes}
-            # A small update, since on a CPU the recipe's own would take longer than the start that is being timed.
-            as_on_kaggle = ["log.wandb=offline", "run.max_time=1h", "train.sampler=packed", "train.update_tokens=256"]
-            figures["then seconds to the first update"] = seconds_to_first_update([*settings, *as_on_kaggle])
+        with tempfile.TemporaryDirectory(dir=options.folder) as name, serving(corpora[size]) as hub:
+            work = Path(name)
+            environment = os.environ | hub.environment(work / "downloads")
+            sets = f"data.train=hf:{NAME}:hi", f"data.dev={options.real}/dev", f"data.test={options.real}/test"
+            settings = ["en_hi_large", *sets, f"data.cache_dir={work}/cache", f"run.dir={work}/run"]
+            figures = measure_preparing(settings, environment, work)
+            figures |= check_planted(next(work.glob("cache/*/prepared.json")).parent, corpora[size])
+            print(figures, file=sys.stderr)
+            if not options.prepare_only:
+                figures |= measure_training(settings, environment, work / "training.log")
             results.setdefault(f"{size:,} pairs", []).append(figures)
-    print_medians(results)
+    if results:
+        print_medians(results)
 
 
 if __name__ == "__main__":

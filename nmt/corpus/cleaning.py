@@ -1,9 +1,11 @@
 """From corpora as written to normalized pairs that are fit to train on."""
 
 import hashlib
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, islice
+from dataclasses import dataclass
+from functools import partial
+from itertools import chain, compress, islice
 from pathlib import Path
 
 import numpy as np
@@ -11,24 +13,38 @@ import numpy as np
 from nmt.config import DataSettings
 from nmt.corpus.corpus import Corpus, Entry, Pair
 from nmt.corpus.filters import Filters
-from nmt.corpus.fingerprints import fingerprints, pair_fingerprints
-from nmt.corpus.inspection import Inspector
+from nmt.corpus.fingerprints import are_among, fingerprints, pair_fingerprints
+from nmt.corpus.inspection import Inspector, in_blocks
 from nmt.corpus.readers.locate import open_corpora
 from nmt.corpus.references import References, has_tabbed_references, references_of, split_references
 from nmt.corpus.report import FILTERS, Report, loss_warning
 from nmt.corpus.rules import Rules, rules_of
 from nmt.corpus.similarity import Similarities
 from nmt.runtime.errors import UserError
-from nmt.runtime.lines import in_groups
+from nmt.runtime.lines import in_groups_of_text
 from nmt.runtime.logging import log
+from nmt.runtime.workers import parallel_map
 from nmt.text.normalize import normalize
 from nmt.text.tags import split_tag, with_tag
 
 MAX_CHARACTERS = 10_000  # a longer side is over-long whatever the tokenizer, and is dropped before it costs memory
-_SAMPLE, _GROUP = 2000, 10_000
+_SAMPLE = 2000
+_GROUP = 5000, 2_000_000  # the most pairs, and characters, that a worker is given at once
 _SPREAD = 1, 5, 25, 50, 75, 95  # percentiles
 
 Numbered = tuple[int, str, str]  # a line or row, with its source and target
+
+
+@dataclass(frozen=True)
+class _Group:
+    """Some pairs of one corpus, with a row for each in both arrays."""
+
+    pairs: list[Numbered]
+    keys: np.ndarray  # a hash of what makes a pair a duplicate
+    fingerprints: np.ndarray
+
+    def where(self, kept: np.ndarray) -> "_Group":
+        return _Group(list(compress(self.pairs, kept.tolist())), self.keys[kept], self.fingerprints[kept])
 
 
 class Cleaner:
@@ -53,10 +69,14 @@ class Cleaner:
         """Each pair, after the index of its corpus and its line there."""
         for index, corpus in enumerate(corpora):
             read, before = self.report.read, Counter(self.report.removed)
-            sound = self._similar(corpus, self._unique(corpus, self._filtered(corpus)))
-            for numbered in self._without_overlap(corpus, sound):
-                self.report.kept += 1
-                yield index, *numbered
+            if self.similarities:
+                self.similarities.embed.warn_of_unknown(corpus.languages)
+            for filtered in self._filtered(corpus):
+                group = self._without_overlap(corpus, self._similar(corpus, self._unique(corpus, filtered)))
+                self._fingerprints.append(group.fingerprints)
+                self.report.kept += len(group.pairs)
+                for line, source, target in group.pairs:
+                    yield index, line, source, target
             if self.report.read == read:
                 raise _empty(corpus.name)
             self._counts.append((corpus.name, self.report.read - read, Counter(self.report.removed) - before))
@@ -71,7 +91,9 @@ class Cleaner:
     @property
     def fingerprints(self) -> np.ndarray:
         """A row for each pair that it has given."""
-        return np.concatenate(self._fingerprints)
+        if len(self._fingerprints) > 1:
+            self._fingerprints = [np.concatenate(self._fingerprints)]
+        return self._fingerprints[0]
 
     def warn_of_losses(self, too_long: Sequence[int] = ()) -> None:
         """Add a warning for each corpus that lost much. `too_long` counts, for each, what encoding then removed."""
@@ -87,8 +109,15 @@ class Cleaner:
 
     def _normalized(self, corpus: Corpus) -> Iterator[Entry]:
         invisible = self.rules.removes_invisible
-        for line, source, target in corpus.entries(self.report.notes.append):
-            yield line, normalize(source, invisible), target and normalize(target, invisible)
+
+        def normalized(block: list[Entry]) -> list[Entry]:
+            return [
+                (line, normalize(source, invisible), target and normalize(target, invisible))
+                for line, source, target in block
+            ]
+
+        blocks = in_blocks(corpus.entries(self.report.notes.append), *_GROUP)
+        return chain.from_iterable(parallel_map(normalized, blocks))
 
     def _whole(self, corpus: Corpus) -> Iterator[Numbered]:
         report = self.report
@@ -101,54 +130,58 @@ class Cleaner:
             else:
                 yield line, source, target
 
-    def _filtered(self, corpus: Corpus) -> Iterator[Numbered]:
+    def _filtered(self, corpus: Corpus) -> Iterator[_Group]:
         whole = self._whole(corpus)
         head = list(islice(whole, _SAMPLE))
         filters = Filters(corpus, [(source, target) for _, source, target in head], self.data)
         self.report.warnings += filters.warnings
-        for line, source, target in chain(head, whole):
-            if reason := "in_dev_or_test" if (source, target) in self._reserved else filters.fault(source, target):
-                self.report.remove(reason, corpus, line, source, target)
-            else:
-                yield line, with_tag(corpus.tag, source), target
+        waiting = deque[list[Numbered]]()  # the workers send back no text
 
-    def _unique(self, corpus: Corpus, pairs: Iterator[Numbered]) -> Iterator[Numbered]:
-        for group in in_groups(pairs, _GROUP):
-            keys = (source if self.data.dedupe == "source" else f"{source}\t{target}" for _, source, target in group)
-            new = range(len(group)) if self.data.dedupe == "none" else set(self._seen.add(keys))
-            for index, numbered in enumerate(group):
-                if index in new:
-                    yield numbered
-                else:
-                    self.report.remove("duplicate", corpus, *numbered)
+        def groups() -> Iterator[list[Numbered]]:
+            for group in in_groups_of_text(chain(head, whole), lambda one: len(one[1]) + len(one[2]), *_GROUP):
+                waiting.append(group)
+                yield group
 
-    def _similar(self, corpus: Corpus, pairs: Iterator[Numbered]) -> Iterator[Numbered]:
+        for reasons, keys, prints in parallel_map(partial(self._examined, corpus.tag, filters), groups()):
+            pairs = waiting.popleft()
+            for numbered, reason in compress(zip(pairs, reasons, strict=True), reasons):
+                self.report.remove(reason, corpus, *numbered)
+            if corpus.tag:
+                pairs = [(line, with_tag(corpus.tag, source), target) for line, source, target in pairs]
+            yield _Group(pairs, keys, prints).where(np.array([not reason for reason in reasons]))
+
+    def _examined(self, tag: str, filters: Filters, group: list[Numbered]) -> tuple[list[str], np.ndarray, np.ndarray]:
+        """What needs no other pair, and so is done on every core: why each is removed, its key and its fingerprints."""
+        pairs = [(source, target) for _, source, target in group]
+        reasons = ["in_dev_or_test" if pair in self._reserved else filters.fault(*pair) or "" for pair in pairs]
+        keys = (source if self.data.dedupe == "source" else f"{source}\t{target}" for source, target in pairs)
+        digests = b"".join(hashlib.blake2b(with_tag(tag, key).encode(), digest_size=8).digest() for key in keys)
+        return reasons, np.frombuffer(digests, np.uint64), pair_fingerprints(pairs, [])
+
+    def _unique(self, corpus: Corpus, group: _Group) -> _Group:
+        if self.data.dedupe == "none":
+            return group
+        return self._without(corpus, group, ~self._seen.add(group.keys), "duplicate")
+
+    def _similar(self, corpus: Corpus, group: _Group) -> _Group:
         """It comes late, since it is by far the slowest."""
         if not (self.similarities and (threshold := self.data.min_similarity)):
-            yield from pairs
-            return
-        self.similarities.embed.warn_of_unknown(corpus.languages)
-        for group in in_groups(pairs, _GROUP):
-            scores = self.similarities([(split_tag(source, [corpus.tag])[1], target) for _, source, target in group])
-            self.report.note_borderline(scores.tolist(), group, threshold)
-            for numbered, score in zip(group, scores, strict=True):
-                if score >= threshold:
-                    yield numbered
-                else:
-                    self.report.remove("dissimilar", corpus, *numbered)
+            return group
+        scores = self.similarities([(split_tag(source, [corpus.tag])[1], target) for _, source, target in group.pairs])
+        self.report.note_borderline(scores.tolist(), group.pairs, threshold)
+        return self._without(corpus, group, ~(scores >= threshold), "dissimilar")
 
-    def _without_overlap(self, corpus: Corpus, pairs: Iterator[Numbered]) -> Iterator[Numbered]:
+    def _without_overlap(self, corpus: Corpus, group: _Group) -> _Group:
         """Drop each pair that has a dev or test sentence on either side, in either language."""
-        for group in in_groups(pairs, _GROUP):
-            prints = pair_fingerprints([numbered[1:] for numbered in group], [corpus.tag] if corpus.tag else [])
-            drops = self.rules.matches_sentences and not corpus.keep_overlap
-            overlaps = drops & (np.isin(prints, self._reserved_sentences).sum(axis=1) > 0)
-            self._fingerprints.append(prints[~overlaps])
-            for numbered, overlap in zip(group, overlaps.tolist(), strict=True):
-                if overlap:
-                    self.report.remove("in_dev_or_test", corpus, *numbered)
-                else:
-                    yield numbered
+        if corpus.keep_overlap or not self.rules.matches_sentences:
+            return group
+        overlaps = are_among(group.fingerprints, self._reserved_sentences).sum(axis=1) > 0
+        return self._without(corpus, group, overlaps, "in_dev_or_test")
+
+    def _without(self, corpus: Corpus, group: _Group, removed: np.ndarray, reason: str) -> _Group:
+        for index in np.flatnonzero(removed):
+            self.report.remove(reason, corpus, *group.pairs[index])
+        return group.where(~removed)
 
 
 class _Seen:
@@ -160,10 +193,9 @@ class _Seen:
     def __init__(self) -> None:
         self._runs: list[np.ndarray] = []
 
-    def add(self, texts: Iterable[str]) -> list[int]:
-        """Add the texts, and return the indices of those that were new."""
-        digests = b"".join(hashlib.blake2b(text.encode(), digest_size=8).digest() for text in texts)
-        hashes, indices = np.unique(np.frombuffer(digests, np.uint64), return_index=True)
+    def add(self, keys: np.ndarray) -> np.ndarray:
+        """Add these hashes, and return for each whether it was new."""
+        hashes, indices = np.unique(keys, return_index=True)
         for run in self._runs:
             new = run[np.searchsorted(run, hashes).clip(max=len(run) - 1)] != hashes
             hashes, indices = hashes[new], indices[new]
@@ -171,7 +203,7 @@ class _Seen:
             hashes = np.sort(np.concatenate([self._runs.pop(), hashes]))
         if len(hashes):
             self._runs.append(hashes)
-        return indices.tolist()
+        return np.isin(np.arange(len(keys)), indices)
 
 
 def held_out_pairs(data: DataSettings, role: str) -> list[Pair]:

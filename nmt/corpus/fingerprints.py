@@ -32,6 +32,21 @@ def pair_fingerprints(pairs: Sequence[Pair], tags: Sequence[str]) -> np.ndarray:
     return np.stack([fingerprints(sources), fingerprints(target for _, target in pairs)], axis=1)
 
 
+def count_distinct(prints: np.ndarray) -> int:
+    """How many different fingerprints these are. For millions, `np.unique` takes several times the memory."""
+    ordered = np.sort(prints, axis=None)
+    return int(np.count_nonzero(ordered[1:] != ordered[:-1])) + bool(len(ordered))
+
+
+def are_among(prints: np.ndarray, few: np.ndarray) -> np.ndarray:
+    """As `np.isin`, which would sort a copy of all of `prints`, and so take several times the memory."""
+    ordered = np.sort(few, axis=None)
+    if not len(ordered):
+        return np.zeros(prints.shape, bool)
+    parts = np.array_split(prints, 1 + len(prints) // 100_000)
+    return np.concatenate([ordered.take(np.searchsorted(ordered, part), mode="clip") == part for part in parts])
+
+
 @cache
 def _counts() -> np.ndarray:
     """For each code point, whether it is part of a fingerprint. The line feed is, since it parts the texts."""

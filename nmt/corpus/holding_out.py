@@ -8,7 +8,7 @@ import numpy as np
 
 from nmt.config import DataSettings
 from nmt.corpus.corpus import Pair
-from nmt.corpus.fingerprints import pair_fingerprints
+from nmt.corpus.fingerprints import are_among, count_distinct, pair_fingerprints
 from nmt.corpus.rules import rules_of
 from nmt.runtime.errors import UserError
 from nmt.text.tags import split_tag
@@ -46,7 +46,7 @@ def hold_out(pool: Pool, data: DataSettings, dev_size: int, test_size: int) -> D
     by_sentence = rules_of(data).matches_sentences
     available = int(pool.eligible.sum())
     if by_sentence:  # a sentence takes all its repeats with it
-        available = min(len(np.unique(side)) for side in pool.fingerprints[pool.eligible].T)
+        available = min(count_distinct(side[pool.eligible]) for side in pool.fingerprints.T)
     if 2 * test_size > available:
         raise UserError(
             f"data.test_size={test_size} is over half of the {available:,} pairs that can be held out. Lower it."
@@ -73,7 +73,7 @@ def _draw_sentences(pool: Pool, order: np.ndarray, dev_size: int, test_size: int
             break
     dev, test = np.zeros((2, len(pool.lots)), bool)
     dev[drawn[:dev_size]] = test[drawn[dev_size:]] = True
-    shares_a_sentence = np.isin(pool.fingerprints, pool.fingerprints[drawn]).any(axis=1)
+    shares_a_sentence = are_among(pool.fingerprints, pool.fingerprints[drawn]).any(axis=1)
     return Draw(dev, test, shares_a_sentence & ~dev & ~test)
 
 
@@ -93,4 +93,4 @@ def _draw_pairs(pool: Pool, for_dev: np.ndarray, for_test: np.ndarray, data: Dat
 def count_seen(training: np.ndarray, sets: dict[str, list[Pair]], data: DataSettings) -> dict[str, int]:
     """How many sentences of each set have a source that is among these fingerprints."""
     sources = {role: pair_fingerprints(pairs, list(data.tags))[:, 0] for role, pairs in sets.items() if pairs}
-    return {role: int(np.isin(ours, training[np.isin(training, ours)]).sum()) for role, ours in sources.items()}
+    return {role: int(np.isin(ours, training[are_among(training, ours)]).sum()) for role, ours in sources.items()}

@@ -1,7 +1,7 @@
 """Deciding what becomes of a broken corpus: it is mended where that is certain, and otherwise refused."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
 from nmt.corpus.corpus import Corpus, Entry, Pair
@@ -42,7 +42,7 @@ class Inspector:
         swaps = self._one_script.setdefault(corpus.languages, OneScript(corpus.languages))
         findings, read = list[_Finding](), 0
         try:
-            for block in _blocks(self._turned(corpus, entries)):
+            for block in in_blocks(self._turned(corpus, entries), _BLOCK_PAIRS, _BLOCK_CHARACTERS):
                 pairs = [(source, target or "") for _, source, target in block]
                 self._refuse_segmented(corpus, block, pairs)
                 faults: dict[int, str] = {}
@@ -98,12 +98,12 @@ class Inspector:
             self._report.refuse(f"{described}{others} {_remedy(longest, read)}", self._rules)
 
 
-def _blocks(entries: Iterator[Entry]) -> Iterator[list[Entry]]:
+def in_blocks(entries: Iterable[Entry], most_pairs: int, most_characters: int) -> Iterator[list[Entry]]:
     """If two files turn out to differ in length, what was read comes first, since it shows where they part."""
     block, characters = list[Entry](), 0
     try:
         for entry in entries:
-            if len(block) == _BLOCK_PAIRS or characters > _BLOCK_CHARACTERS:
+            if len(block) == most_pairs or characters > most_characters:
                 yield block
                 block, characters = [], 0
             block.append(entry)

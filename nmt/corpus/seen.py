@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from nmt.corpus.fingerprints import count_distinct
 from nmt.runtime.errors import UserError
 
 SEEN_FILE = "seen.bin"
@@ -33,7 +34,7 @@ class SeenSentences:
     def with_more(self, fingerprints: np.ndarray) -> "SeenSentences":
         """These sentences too. To grow, the bits are repeated, which keeps every answer."""
         bits = self._bits()
-        wanted = 1 << (_BITS_A_SENTENCE * len(np.unique(fingerprints))).bit_length()
+        wanted = 1 << (_BITS_A_SENTENCE * count_distinct(fingerprints)).bit_length()
         bits = np.tile(bits, max(1, wanted // len(bits)))
         bits[fingerprints % len(bits)] = True
         return SeenSentences(np.packbits(bits).tobytes())

@@ -1,10 +1,8 @@
 """Cleaning a corpus, training its tokenizers and encoding it: passes over the text, none of which holds it all."""
 
-from array import array
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
-from itertools import chain, compress
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -13,15 +11,17 @@ from nmt.config import MAX_POSITIONS, Config
 from nmt.corpus.cleaning import Cleaner
 from nmt.corpus.corpus import Corpus, Pair, digest_files
 from nmt.corpus.holding_out import Draw, Pool, count_seen, hold_out
-from nmt.corpus.references import References, references_of
-from nmt.corpus.report import EXAMPLES, PARENT_SEEN_FILE, SIMILARITIES_FILE, Report, SideFigures
+from nmt.corpus.report import PARENT_SEEN_FILE, SIMILARITIES_FILE, Report, SideFigures
 from nmt.corpus.seen import SEEN_FILE, SeenSentences
+from nmt.data.clean_text import CleanText, write_pairs
 from nmt.data.coverage import check_coverage
+from nmt.data.encoding import write_store
 from nmt.data.history import History, ParentData, StoredData, check_unseen, new_to_parent, seen_by_parent
-from nmt.data.links import LINKS_FILE, find_links
-from nmt.data.store import TokenStore, write_store
+from nmt.data.links import LINKS_FILE, write_links
+from nmt.data.store import TokenStore
 from nmt.runtime.errors import UserError
 from nmt.runtime.logging import log
+from nmt.runtime.process import release_free_memory
 from nmt.text.tags import marker, split_tag
 from nmt.text.tokenizer import Tokenizer, Tokenizers
 
@@ -38,7 +38,7 @@ def build(folder: Path, config: Config, corpora: list[Corpus], given: Given, his
     data, names = config.data, ", ".join(corpus.name for corpus in corpora)
     log.info(f"Cleaning {names}")
     cleaner = Cleaner(data, history.folder if isinstance(history, StoredData) else None)
-    report, text = cleaner.report, _CleanText.write(folder / "train.tsv", cleaner, corpora)
+    report, text = cleaner.report, CleanText.write(folder / "train.tsv", cleaner, corpora)
     if cleaner.similarities:
         cleaner.similarities.save(folder / SIMILARITIES_FILE)
 
@@ -49,22 +49,22 @@ def build(folder: Path, config: Config, corpora: list[Corpus], given: Given, his
     dev, test = cleaner.dev or text.distinct(draw.dev), cleaner.test or text.distinct(draw.test)
     report.held_out, report.held_out_for_test = int(draw.dev.sum()), int(draw.test.sum())
     text.report_removed(draw.dropped, "in_dev_or_test", report)
-    _write_pairs(folder / "dev.tsv", dev, every_reference=True)
-    _write_pairs(folder / "test.tsv", test, every_reference=True)
+    write_pairs(folder / "dev.tsv", dev)
+    write_pairs(folder / "test.tsv", test)
     report.digests = {role: digest_files([folder / f"{role}.tsv"])[:16] for role in ("dev", "test")}
 
-    sampled = draw.training & (lots < report.held_out + config.tokenizer.sample)
-    tokenizers = _complete_tokenizers(given, text.path, sampled, config)
+    sampled = np.flatnonzero(draw.training & (lots < report.held_out + config.tokenizer.sample))
+    tokenizers = _complete_tokenizers(given, text, sampled, config)
     tokenizers.save(folder)
-    sample = list(compress(text.pairs(), lots < _SAMPLE))
+    sample = list(text.at(np.flatnonzero(lots < _SAMPLE)))
     for side, tokenizer in enumerate(given):
         if tokenizer:  # one that is trained here spells anything, in bytes
             texts = [split_tag(pair[side], data.tags)[1] for pair in sample]
             check_coverage(tokenizer, texts, data.direction[side], report, cleaner.rules)
 
+    release_free_memory()  # what training the tokenizers took
     log.info("Encoding")
-    kept, pairs = draw.training.copy(), compress(text.pairs(), draw.training)
-    kept[draw.training] = write_store(folder / "train", pairs, tokenizers, data.max_length)
+    kept = write_store(folder / "train", text.at, draw.training, tokenizers, data.max_length)
     too_long = draw.training & ~kept
     report.kept = int(kept.sum())
     report.kept_by_corpus = np.bincount(text.corpus[kept], minlength=len(corpora)).tolist()
@@ -73,8 +73,9 @@ def build(folder: Path, config: Config, corpora: list[Corpus], given: Given, his
     text.report_removed(too_long, "too_long", report)
     if not report.kept:
         raise UserError(f"every pair in {names} is over data.max_length={data.max_length} tokens. Raise it.")
-    if not write_store(folder / "dev", dev, tokenizers, MAX_POSITIONS - 2).any():
-        raise UserError(f"every dev pair is over {MAX_POSITIONS - 2} tokens. Put one sentence on a line.")
+    _write_dev_store(folder / "dev", dev, tokenizers)
+    digest = digest_files([text.path, folder / "dev.tsv"])
+    text.path.unlink()  # the largest file, so it goes before more are written
 
     if parent_seen:
         (folder / PARENT_SEEN_FILE).write_bytes(parent_seen.bitmap)
@@ -85,48 +86,19 @@ def build(folder: Path, config: Config, corpora: list[Corpus], given: Given, his
     report.warnings += _vocabulary_warnings(store, tokenizers, given, config)
     if config.augment.placeholders and tokenizers.have_placeholders:
         log.info("Linking words for placeholders")
-        np.save(folder / LINKS_FILE, find_links(store, tokenizers))
-
-    digest = digest_files([text.path, folder / "dev.tsv"])
-    text.path.unlink()
+        write_links(folder / LINKS_FILE, folder / "train", tokenizers)
     return digest, report
 
 
-@dataclass(frozen=True)
-class _CleanText:
-    """The cleaned pairs, in a file, and where each came from."""
+def _write_dev_store(folder: Path, dev: list[Pair], tokenizers: Tokenizers) -> None:
+    def read(indices: np.ndarray) -> list[Pair]:
+        return [dev[index] for index in indices]
 
-    path: Path
-    corpora: list[Corpus]
-    corpus: np.ndarray  # each pair's, as an index
-    line: np.ndarray
-
-    @classmethod
-    def write(cls, path: Path, cleaner: Cleaner, corpora: list[Corpus]) -> "_CleanText":
-        places = array("q")
-
-        def cleaned() -> Iterator[Pair]:
-            for corpus, line, source, target in cleaner.pairs(corpora):
-                places.extend((corpus, line))
-                yield source, target
-
-        _write_pairs(path, cleaned())
-        return cls(path, corpora, *np.array(places).reshape(-1, 2).T)
-
-    def pairs(self) -> Iterator[Pair]:
-        return read_pairs(self.path)
-
-    def distinct(self, chosen: np.ndarray) -> list[Pair]:
-        return list(dict.fromkeys(compress(self.pairs(), chosen))) if chosen.any() else []
-
-    def report_removed(self, removed: np.ndarray, reason: str, report: Report) -> None:
-        shown = np.flatnonzero(removed)[:EXAMPLES]
-        for index, pair in zip(shown, compress(self.pairs(), removed), strict=False):
-            report.remove(reason, self.corpora[self.corpus[index]], int(self.line[index]), *pair)
-        report.removed[reason] += int(removed.sum()) - len(shown)
+    if not write_store(folder, read, np.ones(len(dev), bool), tokenizers, MAX_POSITIONS - 2).any():
+        raise UserError(f"every dev pair is over {MAX_POSITIONS - 2} tokens. Put one sentence on a line.")
 
 
-def _draw(text: _CleanText, lots: np.ndarray, cleaner: Cleaner, seen: SeenSentences | None, history: History) -> Draw:
+def _draw(text: CleanText, lots: np.ndarray, cleaner: Cleaner, seen: SeenSentences | None, history: History) -> Draw:
     """Hold out the sets that were not given, from pairs that no model wrote and no parent has `seen`."""
     data, rules, names = cleaner.data, cleaner.rules, ", ".join(corpus.name for corpus in text.corpora)
     has_record = isinstance(history, ParentData) and history.seen
@@ -177,7 +149,7 @@ def _vocabulary_warnings(store: TokenStore, tokenizers: Tokenizers, given: Given
             )
 
 
-def _complete_tokenizers(given: Given, text: Path, sampled: np.ndarray, config: Config) -> Tokenizers:
+def _complete_tokenizers(given: Given, text: CleanText, sampled: np.ndarray, config: Config) -> Tokenizers:
     settings, markers = config.tokenizer, [marker(tag) for tag in config.data.tags if tag]
     placeholders = bool(config.augment.placeholders)
 
@@ -185,10 +157,8 @@ def _complete_tokenizers(given: Given, text: Path, sampled: np.ndarray, config: 
         if supplied := given[sides.start]:
             return supplied
         log.info(f"Training a {settings.kind} tokenizer of up to {size:,} pieces")
-        pairs = compress(read_pairs(text), sampled)
-        return Tokenizer.train(
-            chain.from_iterable(pair[sides] for pair in pairs), size, settings, markers, placeholders
-        )
+        sentences = chain.from_iterable(pair[sides] for pair in text.at(sampled))
+        return Tokenizer.train(sentences, size, settings, markers, placeholders)
 
     if settings.shared and not given[1]:
         source = target = make(slice(0, 2), settings.vocab_size)
@@ -197,19 +167,3 @@ def _complete_tokenizers(given: Given, text: Path, sampled: np.ndarray, config: 
         with ThreadPoolExecutor() as pool:
             source, target = pool.map(make, (slice(0, 1), slice(1, 2)), sizes[::-1] if config.data.reverse else sizes)
     return Tokenizers(source, target, settings.source_bos)
-
-
-def _write_pairs(path: Path, pairs: Iterable[Pair], every_reference: bool = False) -> None:
-    """Normalized text has no tabs or line breaks, so this needs no quoting."""
-    if every_reference:
-        pairs = ((source, "\t".join(references_of(target))) for source, target in pairs)
-    with path.open("w", encoding="utf-8", newline="\n") as file:
-        file.writelines(f"{source}\t{target}\n" for source, target in pairs)
-
-
-def read_pairs(path: Path) -> Iterator[Pair]:
-    """The cleaned pairs that preparation has stored, a line each."""
-    with path.open(encoding="utf-8", newline="\n") as file:
-        for line in file:
-            source, _, target = line[:-1].partition("\t")
-            yield source, References(*target.split("\t")) if "\t" in target else target

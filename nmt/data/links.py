@@ -6,6 +6,7 @@ of a link with one placeholder, and so teaches the model to carry a placeholder 
 
 import zlib
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import regex
@@ -13,6 +14,7 @@ import regex
 from nmt.data.ragged import Ragged, ranges
 from nmt.data.store import TokenStore
 from nmt.runtime.arithmetic import ceil_div
+from nmt.runtime.workers import parallel_map
 from nmt.text.tokenizer import Tokenizer, Tokenizers
 
 LINKS_FILE = "links.npy"
@@ -47,20 +49,27 @@ class _Words:
     is_number: np.ndarray
 
 
-def find_links(store: TokenStore, tokenizers: Tokenizers) -> np.ndarray:
-    """Every pair's links, in the order of the pairs and of the source's words."""
+def write_links(path: Path, store_folder: Path, tokenizers: Tokenizers) -> None:
+    """Save every pair's links as one array, in the order of the pairs and of the source's words."""
     finders = _WordFinder(tokenizers.source), _WordFinder(tokenizers.target)
+    size = len(TokenStore.open(store_folder))
 
     def words(first: int, end: int) -> tuple[_Words, _Words]:
-        source, target = store.ragged(first, end)
+        source, target = TokenStore.open(store_folder).ragged(first, end)  # mapped anew, so its pages do not pile up
         return finders[0].words(source), finders[1].words(target)
 
+    def link(first: int) -> np.ndarray:
+        return _link(*words(first, first + _CHUNK), lexicon, first)
+
     # The sample is of short stretches from all over the corpus, which may be in order of its sources.
-    stride = _STRETCH * ceil_div(len(store), _LEXICON_PAIRS)
-    lexicon = _learn_lexicon([words(first, first + _STRETCH) for first in range(0, len(store), stride)])
-    return np.concatenate(
-        [_link(*words(first, first + _CHUNK), lexicon, first) for first in range(0, len(store), _CHUNK)]
-    )
+    stride = _STRETCH * ceil_div(size, _LEXICON_PAIRS)
+    lexicon = _learn_lexicon([words(first, first + _STRETCH) for first in range(0, size, stride)])
+    with path.open("wb") as file:
+        header = np.lib.format.header_data_from_array_1_0(np.empty(0, LINK))
+        np.lib.format.write_array_header_1_0(file, header)  # NumPy leaves room in it for any length
+        written = sum(file.write(links.tobytes()) for links in parallel_map(link, range(0, size, _CHUNK)))
+        file.seek(0)
+        np.lib.format.write_array_header_1_0(file, header | {"shape": (written // LINK.itemsize,)})
 
 
 class _WordFinder:

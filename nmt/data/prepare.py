@@ -16,7 +16,8 @@ from nmt.corpus.embeddings import Embedder
 from nmt.corpus.readers.locate import open_corpora
 from nmt.corpus.report import KEPT_WITH_RUN, REPORT_FILE, Report, read_report
 from nmt.corpus.seen import SEEN_FILE, SeenSentences
-from nmt.data.build import Given, build, read_pairs
+from nmt.data.build import Given, build
+from nmt.data.clean_text import read_pairs
 from nmt.data.history import History, StoredData
 from nmt.data.links import LINKS_FILE
 from nmt.data.store import TokenStore
@@ -27,7 +28,8 @@ from nmt.text.tokenizer import Tokenizer, Tokenizers
 
 _CODE = (
     *("corpus/**/*.py", "text/*.py", "runtime/files.py", "runtime/lines.py"),
-    *(f"data/{name}.py" for name in ("build", "coverage", "history", "links", "prepare", "ragged", "store")),
+    *(f"data/{name}.py" for name in ("build", "clean_text", "coverage", "encoding", "history", "links")),
+    *(f"data/{name}.py" for name in ("prepare", "ragged", "store")),
 )
 
 
@@ -182,7 +184,16 @@ def open_prepared(folder: Path, config: Config) -> Prepared:
 
 
 def _sizes(folder: Path) -> list[int]:
-    patterns = ("*.model", "*.vocabulary.json", "*.tsv", "*.bin", "*/*.tokens", "*/*.lengths", LINKS_FILE)
+    patterns: tuple[str, ...] = (
+        "*.model",
+        "*.vocabulary.json",
+        "*.tsv",
+        "*.bin",
+        "*/*.tokens",
+        "*/*.lengths",
+        LINKS_FILE,
+    )
+    patterns += ("*/*.starts", "*/*.positions")
     return [path.stat().st_size for pattern in patterns for path in sorted(folder.glob(pattern))]
 
 

@@ -1,21 +1,18 @@
 """The encoded corpus: for each side, all tokens end to end and each sentence's length, memory-mapped."""
 
 from collections.abc import Iterable
-from contextlib import ExitStack
 from dataclasses import dataclass
-from itertools import chain, compress
 from pathlib import Path
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from nmt.corpus.corpus import Pair
 from nmt.data.ragged import Ragged
-from nmt.runtime.lines import in_groups
-from nmt.text.tokenizer import Tokenizers
 
-_FILES = ("source.tokens", "source.lengths", "target.tokens", "target.lengths")  # little-endian 32-bit integers
+TOKEN_FILES = ("source.tokens", "source.lengths", "target.tokens", "target.lengths")  # little-endian 32-bit integers
+# What follows from the lengths is stored too, so that processes share it.
+_INDEX_FILES = {"source.starts": "<i8", "target.starts": "<i8", "target.positions": "<i4"}
 
 
 @dataclass(frozen=True)
@@ -57,9 +54,13 @@ class TokenStore:
     @classmethod
     def open(cls, folder: Path, corpora: Iterable[int] = ()) -> "TokenStore":
         """Map a store's files into memory, without reading them."""
-        # Copy-on-write needs no permission to write, and gives torch the writable array that it asks for.
-        arrays = [torch.from_numpy(np.memmap(folder / name, "<i4", mode="c")) for name in _FILES]
-        return cls.of(arrays, corpora)
+        arrays = [_mapped(folder / name, "<i4") for name in TOKEN_FILES]
+        if not (folder / "source.starts").exists():  # in a cache that an earlier release filled
+            return cls.of(arrays, corpora)
+        source, source_lengths, target, _ = arrays
+        source_starts, target_starts, positions = (_mapped(folder / name, kind) for name, kind in _INDEX_FILES.items())
+        sides = Sentences(source, source_starts, source_lengths), Sentences(target, target_starts, positions)
+        return cls(*sides, tuple(corpora))
 
     @classmethod
     def of(cls, arrays: list[Tensor], corpora: Iterable[int]) -> "TokenStore":
@@ -73,20 +74,15 @@ class TokenStore:
         )
 
 
-def write_store(folder: Path, pairs: Iterable[Pair], tokenizers: Tokenizers, max_length: int) -> np.ndarray:
-    """Encode and store the pairs that have 1 to `max_length` tokens on each side. Returns which of them did."""
-    folder.mkdir()
-    fitted = []
-    with ExitStack() as stack:
-        files = [stack.enter_context((folder / name).open("wb")) for name in _FILES]
-        for group in in_groups(pairs, 10_000):
-            sources = tokenizers.source.encode([source for source, _ in group])
-            targets = tokenizers.target.encode([target for _, target in group])
-            fits = [all(0 < len(side) <= max_length for side in pair) for pair in zip(sources, targets, strict=True)]
-            sources = [tokenizers.frame_source(tokens) for tokens in compress(sources, fits)]
-            targets = [tokenizers.frame_target(tokens) for tokens in compress(targets, fits)]
-            columns = (chain.from_iterable(sources), map(len, sources), chain.from_iterable(targets), map(len, targets))
-            for file, column in zip(files, columns, strict=True):
-                file.write(np.fromiter(column, "<i4").tobytes())
-            fitted.append(np.array(fits))
-    return np.concatenate(fitted)
+def write_index(folder: Path) -> None:
+    """Complete a store whose tokens and lengths have been written."""
+    source_lengths, target_lengths = (torch.from_numpy(np.fromfile(folder / name, "<i4")) for name in TOKEN_FILES[1::2])
+    store = TokenStore.of([torch.empty(0), source_lengths, torch.empty(0), target_lengths], ())
+    arrays = store.source.starts, store.target.starts, store.target.lengths
+    for (name, kind), values in zip(_INDEX_FILES.items(), arrays, strict=True):
+        values.numpy().astype(kind, copy=False).tofile(folder / name)
+
+
+def _mapped(path: Path, kind: str) -> Tensor:
+    """Copy-on-write needs no permission to write, and gives torch the writable array that it asks for."""
+    return torch.from_numpy(np.memmap(path, kind, mode="c"))

@@ -34,6 +34,7 @@ class Tokenizer:
         self.bos: int = self._processor.bos_id() if self._processor.bos_id() >= 0 else self.eos
         self.pad: int = self._processor.pad_id() if self._processor.pad_id() >= 0 else self.eos
         self.start = [self.bos]  # what the decoder is given before a translation
+        self.encodes_words_apart = False  # whether a sentence's tokens are known to be its words' tokens in turn
 
     @classmethod
     def load(cls, path: Path) -> "Tokenizer":
@@ -104,7 +105,9 @@ class Tokenizer:
                     f"Raise tokenizer.vocab_size (or target_vocab_size) above {needed[1]}."
                 ) from error
             raise UserError(f"cannot train a tokenizer: {error} Check that a line holds one sentence.") from error
-        return cls(model.getvalue())
+        tokenizer = cls(model.getvalue())
+        tokenizer.encodes_words_apart = settings.kind == "bpe"  # unigram's sums round by what came before
+        return tokenizer
 
     def save(self, path: Path) -> None:
         """Write what `load` reads."""

@@ -1,5 +1,6 @@
 import json
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -60,9 +61,10 @@ def test_proportion_is_judged_against_the_corpus(cleaned):
     assert cleaned(terse, languages=("en", "zh"))[0] == terse
 
 
-@given(st.lists(st.lists(st.text("abc", max_size=3))))
+@given(st.lists(st.lists(st.integers(0, 40) | st.integers(0, 2**64 - 1))))
 def test_the_compact_set_agrees_with_a_python_set(groups):
     seen, plain = _Seen(), set()
     for group in groups:
-        assert sorted(seen.add(group)) == sorted(group.index(text) for text in set(group) - plain)
+        new = np.flatnonzero(seen.add(np.array(group, np.uint64))).tolist()
+        assert new == sorted(group.index(key) for key in set(group) - plain)
         plain |= set(group)
