@@ -35,7 +35,7 @@ class StandInHub(ThreadingHTTPServer):
         self.root, self.url = root, f"http://127.0.0.1:{self.server_port}"
         self.gated: set[str] = set()  # data sets whose files need TOKEN
         self.broken: set[str] = set()  # files whose download stops halfway
-        self.is_down = False
+        self.failure: int | None = None  # the status that every request gets
         self.fetched: list[str] = []  # each download of a file other than a card, as OWNER/NAME/PATH
 
     def environment(self, cache: Path) -> dict[str, str]:
@@ -64,8 +64,8 @@ class _Handler(BaseHTTPRequestHandler):
     server: StandInHub
 
     def do_GET(self) -> None:
-        if self.server.is_down:
-            return self._refuse(503, "Unavailable")
+        if self.server.failure:
+            return self._refuse(self.server.failure, "Unavailable")
         url = urlsplit(self.path)
         request = _REQUEST.fullmatch(unquote(url.path))
         if not request or not (self.server.root / request["name"]).is_dir():

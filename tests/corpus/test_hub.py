@@ -79,7 +79,7 @@ def started(tmp_path_factory):
 @pytest.fixture
 def hub(started):
     hub, _, cache = started
-    hub.gated, hub.broken, hub.fetched, hub.is_down = {BPCC, FLORES}, set(), [], False
+    hub.gated, hub.broken, hub.fetched, hub.failure = {BPCC, FLORES}, set(), [], None
     shutil.rmtree(cache)
     cache.mkdir()
     return hub
@@ -148,6 +148,16 @@ def test_what_cannot_be_had_is_refused_with_advice_before_any_download(corpus, t
     assert hub.fetched == []
 
 
+def test_a_run_with_earlier_rules_still_reads_a_table_as_the_datasets_library_does(user, hub):
+    rows = [{"en": source, "hi": target} for source, target in [*PAIRS[:30], ("NA", "लागू नहीं")]]
+    for split in ("train", "test"):
+        write_rows(hub.root / f"someone/table/{split}.tsv", rows)
+    for cleaning, kept in (3, 30), (4, 31):
+        _, messages = user("pairs", "demo", "data.train=hf:someone/table", f"data.cleaning={cleaning}")
+        assert f"{kept} of 31 pairs kept" in messages
+    assert set(hub.fetched) == {"someone/table/train.tsv"}
+
+
 def test_two_configs_that_are_not_aligned_are_refused(user):
     corpus = f"data.train={flores('eng_Latn:dev', 'hin_Deva:devtest')}"
     assert "differ in their ids at row 1" in user("pairs", "demo", corpus, token=TOKEN, expect=2)[1]
@@ -176,14 +186,16 @@ def test_a_new_run_takes_a_corpus_as_it_is_now_and_a_stored_run_as_it_was(user, 
     user("train", "demo", corpus, "train.max_updates=1")
     write_samanantar(hub.root / "someone/corpus", PAIRS[:200])
     assert "of 200 pairs" in user("prepare", "demo", corpus, new)[0]
-    hub.is_down = True
+    hub.failure = 503
     assert "of 100 pairs" in user("train", "demo", corpus, "train.max_updates=2")[1]
     for settings in (), ("tokenizer.vocab_size=450",):
         out, err = user("prepare", "demo", corpus, new, *settings)
         assert "of 200 pairs" in out and "as it was last prepared" in err
-    assert "Check the network" in user("prepare", "demo", f"data.train=hf:{IITB}", new, expect=2)[1]
+    for hub.failure in (503, 403):  # a proxy's refusal does not mean that a data set is gated
+        assert "Check the network" in user("prepare", "demo", f"data.train=hf:{IITB}", new, expect=2)[1]
 
 
+@pytest.mark.release
 def test_the_large_recipe_trains_and_its_card_has_the_licences(user, tmp_path):
     _, messages = user("train", "en_hi_large", "train.max_updates=1", "validate.tune_length_penalty=false")
     assert "of 300 pairs kept" in messages

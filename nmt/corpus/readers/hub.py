@@ -152,7 +152,8 @@ class HubDataset:
 
         failed, detail = f"data.{self._role}: cannot load hf:{self.name}", " ".join(str(error).split())
         status = getattr(getattr(error, "response", None), "status_code", None)
-        if isinstance(error, GatedRepoError) or status == 403:
+        # A fine-grained token may lack the right to gated sets. Any other 403 may be a proxy's.
+        if isinstance(error, GatedRepoError) or (status == 403 and "gated repositories" in detail):
             return Gated(f"{failed}: it is gated. {self.how_to_get_access}")
         if isinstance(error, RepositoryNotFoundError | HFValidationError):
             return UserError(f"{failed}: it is not a folder, or on the Hub. Check it; a private one needs HF_TOKEN.")
@@ -160,8 +161,8 @@ class HubDataset:
             return UserError(f"{failed}: {detail[:2000]}\nName a config as hf:{self._repository}:CONFIG.")
         return Unreachable(
             f"{failed} ({type(error).__name__}: {detail[:300]}). Check the network connection (on Kaggle, turn on "
-            "Internet in the notebook's settings) and the free disk space, and run the command again. "
-            "The files that were downloaded are kept."
+            "Internet in the notebook's settings) and the free disk space, and run the command again: whole files "
+            f"are kept. Or point data.{self._role} at local files."
         )
 
     @property
@@ -169,5 +170,5 @@ class HubDataset:
         """What a user must do to read a gated data set."""
         return (
             f"Accept its terms at https://huggingface.co/datasets/{self._repository}, and set HF_TOKEN to a token of "
-            "that account (on Kaggle, add HF_TOKEN to the notebook's secrets)."
+            "that account that may read gated repositories (on Kaggle, add HF_TOKEN to the notebook's secrets)."
         )
