@@ -6,6 +6,7 @@ import torch
 
 from nmt import load_config
 from nmt.config import ModelSettings
+from nmt.model.lora import add_lora
 from nmt.model.transformer import Transformer
 
 NLLB = ModelSettings(width=1024, heads=16, feed_forward=4096, encoder_layers=12, decoder_layers=12, positions="fairseq")
@@ -13,21 +14,25 @@ FLOPS, BYTES, HOST_SECONDS = 20e12, 250e9, 0.02  # a T4's rates; and `generate`'
 GIB = 2**30
 
 
-def skeleton(pieces: int, frozen: str | None = None) -> Transformer:
+def skeleton(pieces: int, frozen: str | None = None, lora_rank: int | None = None) -> Transformer:
     with torch.device("meta"):
         model = Transformer(NLLB, pieces, pieces)
     model.freeze(frozen)
+    if lora_rank:
+        add_lora(model, lora_rank, seed=0)
     return model
 
 
-def training_bytes(pieces: int, frozen: str | None, tokens: int) -> dict[str, float]:
+def training_bytes(pieces: int, frozen: str | None, lora_rank: int | None, tokens: int) -> dict[str, float]:
     """In fp16, with the fast step, and so many tokens on each side of a micro-batch."""
-    parameters = list(skeleton(pieces, frozen).parameters())
+    parameters = list(skeleton(pieces, frozen, lora_rank).parameters())
     learning = sum(parameter.numel() for parameter in parameters if parameter.requires_grad)
     total = sum(parameter.numel() for parameter in parameters)
     # An attention block keeps 7 vectors a token and a feed-forward block 3 and its inner one, with half more to spare.
     attention, feed_forward = 7 * NLLB.width, 3 * NLLB.width + NLLB.feed_forward
     kept = NLLB.encoder_layers * (attention + feed_forward) + NLLB.decoder_layers * (2 * attention + feed_forward)
+    if lora_rank:  # a layer's input is still kept, for A; and so is A x, for each of the 6 or 10 projections of a layer
+        kept += lora_rank * (6 * NLLB.encoder_layers + 10 * NLLB.decoder_layers)
     table_gradient = 0 if frozen else 10 * pieces * NLLB.width  # the loss's own, in fp32, and its copies
     return {
         "weights, and their fp16 copy": 6 * total,
@@ -59,9 +64,9 @@ def main() -> None:
     parser.add_argument("--length", type=int, default=22, help="tokens in a sentence")
     options = parser.parse_args()
     train = load_config("finetune", ["data.train=demo:", "validate.parent=false"]).train
-    for frozen in (train.freeze, None):
-        parts = training_bytes(options.pieces, frozen, tokens=2048)
-        print(f"train.freeze={frozen}: {sum(parts.values()) / GIB:.1f} GiB")
+    for frozen, lora_rank in (train.freeze, 16), (train.freeze, None), (None, None):
+        parts = training_bytes(options.pieces, frozen, lora_rank, tokens=2048)
+        print(f"train.freeze={frozen} train.lora_rank={lora_rank}: {sum(parts.values()) / GIB:.1f} GiB")
         for name, size in parts.items():
             print(f"  {size / GIB:5.1f}  {name}")
     for beam in (1, 4):
