@@ -1,87 +1,59 @@
-import json
-import os
-import sys
+import shlex
 
-import nbformat
 import pytest
-from nbclient import NotebookClient
-from runs import ROOT, assert_identical, contents, steps
-
-from nmt.config import parse_duration
+from kaggle_machine import Kaggle
+from nbclient.exceptions import CellExecutionError
+from runs import assert_identical, steps
 
 pytestmark = pytest.mark.release
 
 
-def run_notebook(**parameters):
-    notebook = nbformat.read(ROOT / "launch/kaggle.ipynb", as_version=4)
-    (cell,) = (cell for cell in notebook.cells if "parameters" in cell.metadata.get("tags", []))
-    cell.source += "".join(f"\n{name} = {value!r}" for name, value in parameters.items())
-    NotebookClient(notebook, timeout=400).execute()
-    return "".join(output.get("text", "") for cell in notebook.cells for output in cell.get("outputs", []))
-
-
 @pytest.fixture
-def inputs(tmp_path, monkeypatch):
-    """Kaggle's input folder, with the project attached."""
-    inputs = tmp_path / "input"
-    (inputs / "project/launch").mkdir(parents=True)
-    for name in ("nmt", "configs", "setup.cfg"):
-        (inputs / "project" / name).symlink_to(ROOT / name)
-    (inputs / "project/launch/train.py").write_bytes((ROOT / "launch/train.py").read_bytes())
-    monkeypatch.setenv("PIP_NO_INDEX", "1")
-    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
-    monkeypatch.setenv("PATH", os.path.dirname(sys.executable), prepend=os.pathsep)
-    return inputs
-
-
-def test_a_version_prepares_a_second_trains_and_a_third_continues(inputs, nmt, tiny, tmp_path, monkeypatch):
-    (tmp_path / "kaggle_secrets.py").write_text(
-        "class UserSecretsClient:\n    get_secret = {'WANDB_API_KEY': 'k'}.get\n"
-    )
-
-    def version(number, updates, **parameters):
-        """Its output then becomes an input, which no later version may change."""
-        settings = tiny("model.dropout=0.1", f"train.max_updates={updates}")[1:]
-        earlier, working = contents(inputs), tmp_path / "working"
-        output = run_notebook(RECIPE="demo", SETTINGS=settings, INPUT=str(inputs), WORKING=str(working), **parameters)
-        assert contents(inputs) == earlier
-        working.rename(inputs / f"version-{number}")
-        return output
-
-    first = version(1, 6)
-    assert "Encoding" in first and "Training on" not in first and "no secret" in first
-    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
-    second, third = version(2, 6, TRAIN_WITHOUT_GPU=True), version(3, 12, TRAIN_WITHOUT_GPU=True)
-    assert "Encoding" not in second + third and "Using the secret" in second and "An epoch takes about" in second
-    assert "working/run from update 6" in third and "Averaged updates" in third and "\nBLEU " in third
-    assert "Cross-attention" in (inputs / "version-3/report.html").read_text()
-    assert "failed" not in second + third and "The run is finished" in third
-    nmt("train", *tiny("model.dropout=0.1", name="straight"))
-    assert_identical(inputs / "version-3/run", tmp_path / "straight")
+def kaggle(tmp_path, monkeypatch):
+    return Kaggle(tmp_path, monkeypatch)
 
 
 # Every Python that the notebook starts imports this first. The check is spared; the real run dies in update 6.
 FAULTS = """
 import os, sys
-if sys.orig_argv[1:3] == ["-m", "nmt"] and sys.orig_argv[3] in ("average", "evaluate", "report"):
+if sys.orig_argv[1:3] == ["-m", "nmt"] and sys.orig_argv[3] == "report":
     os.write(1, b"planted, and not UTF-8: \\xff")
     os._exit(1)
-if any(word.endswith("/train.py") for word in sys.orig_argv[1:3]) and "/working/run" in " ".join(sys.orig_argv):
+if sys.orig_argv[1:4] == ["-m", "nmt", "train"] and "run.resume_from=null" not in sys.orig_argv:
     from nmt.training.updater import Updater
     run = Updater.run
     Updater.run = lambda updater, update, step, rate: run(updater, update, step, rate) if step < 6 else 1 / 0
 """
 
 
-def test_the_default_recipe_fits_the_hours_and_no_later_failure_raises(inputs, tiny, tmp_path, monkeypatch):
-    (tmp_path / "sitecustomize.py").write_text(FAULTS)
-    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
-    working = tmp_path / "working"
-    places = {"INPUT": str(inputs), "WORKING": str(working)}
-    output = run_notebook(SETTINGS=tiny()[1:], HOURS=2, TRAIN_WITHOUT_GPU=True, **places)
-    assert "ZeroDivisionError" in output and output.count("Training failed") == 2  # it was tried once more
-    assert "working/run from update 4" in output
-    assert "above: Training, Averaging, Scoring, The report\n" in output and "attach this output" in output
-    assert steps(working / "run") == [4]
-    budget = json.loads((working / "run/run.json").read_bytes())["settings"]["schedule.budget"]
-    assert 1.7 * 3600 < parse_duration(budget) < 2 * 3600
+def test_no_failure_in_training_raises_and_the_next_version_ends_as_a_straight_run_does(kaggle, nmt, tiny, tmp_path):
+    settings = tiny("model.dropout=0.1", name="straight")
+    step = {"COMMAND": shlex.join(["nmt", "train", *settings]), "TRAIN_WITHOUT_GPU": True}
+    (kaggle.site / "sitecustomize.py").write_text(FAULTS)
+    first, printed = kaggle.version(**step)
+    assert "no secret HF_TOKEN" in printed and "An epoch takes about" in printed
+    assert "ZeroDivisionError" in printed and printed.count("Training failed") == 2  # it was tried once more
+    assert "Averaged updates 4" in printed and "\nBLEU " in printed
+    assert "above: Training, The report\n" in printed and "hindi is not finished" in printed
+    assert steps(first / "hindi/run") == [4]
+
+    (kaggle.site / "sitecustomize.py").unlink()
+    with pytest.raises(CellExecutionError, match=r"RuntimeError\S*: \S+ is the step hindi"):
+        kaggle.version([first], COMMAND="nmt train en_ne")
+    second, printed = kaggle.version([first], **step)
+    assert "hindi/run from update 4" in printed and "Encoding" not in printed
+    assert "failed" not in printed and "hindi is finished" in printed
+    assert "Cross-attention" in (second / "hindi/report.html").read_text()
+    assert not (second / "hindi/averaged").exists()
+    nmt("train", *settings)
+    assert_identical(second / "hindi/run", tmp_path / "straight")
+
+
+def test_a_translation_that_runs_out_of_time_is_not_taken_for_finished(kaggle, corpus, trained):
+    step = {"NAME": "taught", "COMMAND": f"nmt translate {trained} -i {corpus}/dev.en -o taught/dev.hi"}
+    first, printed = kaggle.version(**step, HOURS=0)
+    assert "taught is not finished" in printed
+    _, printed = kaggle.version([first], NAME="count", COMMAND="wc -l taught/dev.hi\necho too far")
+    assert "taught, which is NOT FINISHED" in printed and "The command failed" in printed and "too far" not in printed
+    second, printed = kaggle.version([first], **step)
+    assert "taught is finished" in printed and (second / "taught/dev.hi").read_text().count("\n") == 20
