@@ -29,8 +29,14 @@ SHAPE = {"layers": 12, "attention_heads": 16, "ffn_dim": 4096}
 def write_tokenizer(folder: Path) -> None:
     """A few real tokens for the demo's text, and made-up ones for the rest."""
     proto, lines = io.BytesIO(), (text for pair in demo_corpus()["dev"] for text in pair)
-    options = {"model_type": "bpe", "vocab_size": 300, "character_coverage": 1.0, "minloglevel": 2}
-    sentencepiece.SentencePieceTrainer.train(sentence_iterator=lines, model_writer=proto, **options)
+    sentencepiece.SentencePieceTrainer.train(
+        sentence_iterator=lines,
+        model_writer=proto,
+        model_type="bpe",
+        vocab_size=300,
+        character_coverage=1,
+        minloglevel=2,
+    )
     real = sentencepiece.SentencePieceProcessor(model_proto=proto.getvalue())
     tokens = ["<s>", "<pad>", "</s>", "<unk>", *map(real.id_to_piece, range(3, real.get_piece_size()))]
     ids = {token: number for number, token in enumerate(tokens)}
