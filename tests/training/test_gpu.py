@@ -59,14 +59,15 @@ def test_an_imported_models_layers_train_alike_in_both_steps_with_frozen_parts(t
 
 
 def test_lora_in_a_graph_gives_the_plain_updates_and_resumes(train, tmp_path):
+    """At a low rank, the first loss scale can overflow in one step and not the other, which then skips an update."""
     train("train.max_updates=1", "train.step=plain", name="parent")
-    settings = f"run.init_from={tmp_path}/parent", "train.lora_rank=8", "train.precision=fp16", "schedule.peak=0.001"
+    settings = f"run.init_from={tmp_path}/parent", "train.lora_rank=32", "train.precision=fp16", "schedule.peak=0.001"
     train(*settings, "train.step=plain", name="plain")
     train(*settings, "train.max_updates=3")
     messages, used = train(*settings)
     assert used["cuda_graphs"] and "from update 3" in messages and "warning" not in messages
-    assert sum(column(tmp_path / "run", "train/skipped")) < 3
-    assert_same_updates(tmp_path / "run", tmp_path / "plain", 1e-2)
+    assert not any(column(tmp_path / "run", "train/skipped"))
+    assert_same_updates(tmp_path / "run", tmp_path / "plain", 1e-3)
 
 
 @pytest.mark.real_gpu("compiler")
