@@ -6,6 +6,7 @@ import signal
 import sys
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -66,12 +67,16 @@ class InterruptWatcher:
         context = multiprocessing.get_context("fork")
         outcomes = context.SimpleQueue()
 
+        def explained_work() -> Path:
+            with explaining_system_errors(), keeping_pipes():
+                return work()
+
         def child() -> None:
             signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the parent too, which ends the child
             signal.signal(signal.SIGTERM, signal.SIG_DFL)
             try:
-                with explaining_system_errors(), keeping_pipes():
-                    outcomes.put(work())
+                # On a new thread, since this one would wait for ever for OpenMP's threads, which a fork does not copy.
+                outcomes.put(ThreadPoolExecutor(1).submit(explained_work).result())
             except UserError as error:
                 outcomes.put(UserError(str(error)[:4000]))  # short enough for the pipe to hold unread
 

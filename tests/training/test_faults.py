@@ -1,5 +1,6 @@
 import shutil
 import signal
+import time
 from functools import partial
 
 import faults
@@ -11,6 +12,7 @@ from runs import STORED_RUN, assert_identical, assert_same_updates, column, cont
 from nmt.checkpoints.folder import SavedModel
 from nmt.checkpoints.retention import checkpoint_path
 from nmt.runs.folder import RunFolder
+from nmt.training.interrupts import InterruptWatcher
 
 pytestmark = pytest.mark.slow
 
@@ -147,3 +149,16 @@ def test_the_plain_step_survives_out_of_memory_unless_ddp_is_exchanging(nmt, tin
         2,
     ]
     assert "Run the same command with train.micro_tokens=" in (tmp_path / "log").read_text()
+
+
+def test_work_under_a_time_limit_can_use_torchs_threads_after_this_process_has(tmp_path):
+    def work():
+        assert torch.ones(10**6).sum() == 10**6
+        return tmp_path
+
+    torch.set_num_threads(2)
+    try:
+        work()
+        assert InterruptWatcher("60s", time.monotonic()).within_time(work) == tmp_path
+    finally:
+        torch.set_num_threads(1)
