@@ -5,6 +5,12 @@ data:
   train:
     - hf:cfilt/iitb-english-hindi  # first, so that its translation is the one kept of a source that both have
     - {path: "hf:ai4bharat/samanantar:hi", source_column: src, target_column: tgt}
+  dev: hf:cfilt/iitb-english-hindi
+  test:
+    - hf:cfilt/iitb-english-hindi
+    - source: hf:openlanguagedata/flores_plus:eng_Latn:devtest
+      target: hf:openlanguagedata/flores_plus:hin_Deva:devtest
+      optional: true
   dedupe: source
   max_length: 100
 tokenizer:

@@ -1,8 +1,21 @@
-# English-Nepali on two T4s. The corpus is small, so dropout is high and R-Drop is on. The dev set is held out.
+# English-Nepali on two T4s. The corpus is small, so dropout is high and R-Drop is on.
+# BPCC and FLORES+ are gated: to use them, accept their terms on the Hub and set HF_TOKEN.
 data:
   source_lang: en
   target_lang: ne
-  train: hf:sharad461/ne-en-parallel-208k
+  train:
+    - hf:sharad461/ne-en-parallel-208k
+    - {path: "hf:ai4bharat/BPCC:bpcc-seed-latest:npi_Deva", source_column: src, target_column: tgt, optional: true}
+    - {path: "hf:ai4bharat/BPCC/nllb_filtered/npi_Deva.tsv", source_column: src, target_column: tgt, optional: true}
+  dev:  # without it, a dev set is held out
+    - source: hf:openlanguagedata/flores_plus:eng_Latn:dev
+      target: hf:openlanguagedata/flores_plus:npi_Deva:dev
+      optional: true
+  test:
+    - {path: "hf:mteb/NTREX", source_column: eng_Latn}
+    - source: hf:openlanguagedata/flores_plus:eng_Latn:devtest
+      target: hf:openlanguagedata/flores_plus:npi_Deva:devtest
+      optional: true
   max_length: 100
   on_device: true
 tokenizer:

@@ -24,6 +24,7 @@ class CorpusSpec:
     target_column: str | None = None
     sample: Annotated[int, Ge(1)] | None = None  # so many pairs, drawn at random from all of it
     at_least: dict[str, Annotated[float, Ge(-1e18), Le(1e18)]] | None = None  # the score to reach, by column
+    optional: bool = False  # a new run goes on without it, if it is gated on the Hub and the user has no access
 
 
 Corpora = str | tuple[str | CorpusSpec, ...] | None

@@ -13,7 +13,7 @@ A run that has begun has its own copy of a shipped recipe, and stands in for its
 
 import os
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -21,6 +21,7 @@ from nmt.config import Config, corpus_specs, flagged
 from nmt.config.checks import check_together
 from nmt.config.loading import parse_overrides, read_recipe, sweep_trial
 from nmt.config.recipes import Recipe, shipped_recipes
+from nmt.corpus.access import with_accessible_corpora, with_corpora_of
 from nmt.corpus.in_memory import with_pairs_stored
 from nmt.data.history import History, ParentData
 from nmt.runs.folder import CONFIG_FILE, RunFolder
@@ -96,6 +97,7 @@ def resolve(
         is_other_run = refused_changes(continued, before) or "data.train" in changed_settings(continued, before)
         if not (only_looking and is_other_run):
             return Resolved(continued, stored, None, stored.tokenizers(before.tokenizer.source_bos))
+    config = replace(config, data=with_accessible_corpora(config.data))
     if not config.run.parent:
         return Resolved(_settled(config), None, None, None)
     parent = read_parent(config)
@@ -128,6 +130,8 @@ def _combined(recipe: Recipe, given: Settings) -> LoadedConfig:
     before, after = _paths(corpus), _paths(given.get("data.train", corpus))
     if not before <= after:  # dev and test sets that are splits of the recipe's own corpus go with it
         values |= {key: None for key in ("data.dev", "data.test") if _paths(values.get(key)) == before}
+    if recipe.is_shipped and before and not before & after:  # and so do the benchmarks that a shipped recipe names
+        values |= {"data.dev": None, "data.test": None}
     values |= given
     values.setdefault("run.dir", f"runs/{recipe.name}_reverse" if values.get("data.reverse") else f"runs/{recipe.name}")
     if trial := sweep_trial():
@@ -154,6 +158,7 @@ def _required_keys(config: Config) -> tuple[str, ...]:
 
 def _with_stored_run(config: LoadedConfig, stored: RunFolder) -> LoadedConfig:
     before = stored.record().config.flat()
+    config = replace(config, data=with_corpora_of(stored.record().config.data, config.data))
     suggested = ["data.cleaning", *((*_LANGUAGES, "augment.placeholders") if config.run.init_from else ())]
     config = _inheriting(config, *({key: before[key] for key in keys} for keys in (suggested, _required_keys(config))))
     return config.updated({"train.sampler": before["train.sampler"]}) if config.train.sampler == "auto" else config

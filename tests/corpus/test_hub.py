@@ -10,7 +10,7 @@ import pyarrow
 import pytest
 import yaml
 from pyarrow.parquet import write_table
-from runs import TINY
+from runs import TINY, summary
 from stand_in_hub import TOKEN, serving, write_card
 
 from nmt.corpus.demo import demo_corpus
@@ -18,7 +18,8 @@ from nmt.corpus.demo import demo_corpus
 pytestmark = pytest.mark.slow
 PAIRS, DEV, TEST = demo_corpus()["train"], demo_corpus()["dev"][:20], demo_corpus()["test"][:40]
 SAMANANTAR, IITB, BPCC = "ai4bharat/samanantar", "cfilt/iitb-english-hindi", "ai4bharat/BPCC"
-FLORES = "openlanguagedata/flores_plus"
+FLORES, NEPALI, NTREX = "openlanguagedata/flores_plus", "sharad461/ne-en-parallel-208k", "mteb/NTREX"
+ONE_UPDATE = "train.max_updates=1", "validate.tune_length_penalty=false"
 # An opening quote that never closes, and cells that pandas takes for missing or for numbers.
 SEED = [*PAIRS[300:350], ('"The boy reads.', "लड़का पढ़ता है।"), ("NA", "लागू नहीं"), *PAIRS[350:400]]
 
@@ -45,6 +46,10 @@ def write_data_sets(root):
     for split, pairs in ("train", PAIRS[200:300]), ("validation", DEV), ("test", TEST[:20]):
         rows = [{"translation": {"en": source, "hi": target}} for source, target in pairs]
         write_rows(root / IITB / f"data/{split}-00000-of-00001.parquet", rows)
+
+    write_rows(root / NEPALI / "data/train.parquet", [{"en": source, "ne": target} for source, target in PAIRS[:300]])
+    rows = [{"eng-GB_Latn": en, "eng_Latn": en, "hin_Deva": "एक और", "nep_Deva": ne} for en, ne in TEST[:20]]
+    write_rows(root / NTREX / "test.parquet", rows)
 
     codes = "hin_Deva", "npi_Deva"
     for code in codes:
@@ -197,9 +202,33 @@ def test_a_new_run_takes_a_corpus_as_it_is_now_and_a_stored_run_as_it_was(user, 
 
 @pytest.mark.release
 def test_the_large_recipe_trains_and_its_card_has_the_licences(user, tmp_path):
-    _, messages = user("train", "en_hi_large", "train.max_updates=1", "validate.tune_length_penalty=false")
-    assert "of 300 pairs kept" in messages
+    assert "300 of 300 pairs kept" in user("train", "en_hi_large", *ONE_UPDATE, token=TOKEN)[1]
+    assert list(summary(tmp_path / "run")["test_sets"]) == [f"hf:{IITB}", f"hf:{FLORES}:eng_Latn:devtest"]
     card = (tmp_path / "run/model/README.md").read_text()
     metadata = yaml.safe_load(card.split("---")[1])
     assert (metadata["datasets"], metadata["license"]) == ([IITB, SAMANANTAR], "cc-by-nc-4.0")
     assert f"{SAMANANTAR}:hi | CC BY-NC 4.0" in card
+
+
+def test_the_nepali_recipe_uses_gated_corpora_only_with_access_and_a_run_keeps_its_own(user, hub, tmp_path):
+    _, messages = user("train", "en_ne", *ONE_UPDATE)
+    assert "of 300 pairs kept" in messages and f"going on without hf:{BPCC}" in messages and "HF_TOKEN" in messages
+    assert summary(tmp_path / "run")["test"]["sentences"] == 20
+    assert "BPCC" not in (tmp_path / "run/model/README.md").read_text()
+
+    other = f"run.dir={tmp_path}/other"
+    _, messages = user("train", "en_ne", *ONE_UPDATE, other, token=TOKEN)
+    assert "452 of 452 pairs kept" in messages and "going on without" not in messages
+    assert list(summary(tmp_path / "other")["test_sets"]) == [f"hf:{NTREX}", f"hf:{FLORES}:eng_Latn:devtest"]
+    assert "CC0 1.0" in (tmp_path / "other/model/README.md").read_text()
+
+    hub.fetched = []
+    assert "of 300 pairs kept" in user("train", "en_ne", *ONE_UPDATE, "train.max_updates=2", token=TOKEN)[1]
+    assert "452 of 452 pairs kept" in user("train", "en_ne", *ONE_UPDATE, other, "train.max_updates=2")[1]
+    assert hub.fetched == []
+
+
+def test_a_bad_connection_does_not_take_an_optional_corpus_from_a_user_with_a_token(user, hub):
+    assert "452 of 452 pairs kept" in user("prepare", "en_ne", token=TOKEN)[0]
+    hub.failure = 503
+    assert "452 of 452 pairs kept" in user("prepare", "en_ne", token=TOKEN)[0]
