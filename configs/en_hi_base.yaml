@@ -7,11 +7,13 @@ data:
   test: hf:cfilt/iitb-english-hindi
   dedupe: source
   max_length: 100
+  like_dev: 0.7
 tokenizer:
   kind: bpe
   shared: true
   vocab_size: 16000
 augment:
+  joined: 0.5
   placeholders: 0.2
   unpunctuated: 0.2
   typos: 0.1
@@ -24,21 +26,23 @@ model:
   decoder_layers: 6
   norm: pre
   activation: gelu
+  init: lexical
   dropout: 0.2
   attention_dropout: 0
   activation_dropout: 0
 train:
   max_epochs: 100
   update_tokens: 32768  # large enough for a second card to pay
+  guided_alignment: 0.3
   half_exchange: true
 optimizer:
   kind: muon
   weight_decay: 0.1
 schedule:
-  kind: linear
+  kind: constant
   warmup: 1000
   peak: 0.0015
-  budget: 10h30m  # the rate cools down to this or to train.max_epochs, whichever comes first
+  budget: 10h30m  # the run ends at this or at train.max_epochs, whichever comes first
 validate:
   every: 2000
   metric: chrf

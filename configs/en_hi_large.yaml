@@ -18,6 +18,7 @@ tokenizer:
   shared: true
   vocab_size: 32000
 augment:
+  joined: 0.5
   placeholders: 0.2
   unpunctuated: 0.2
   typos: 0.1
@@ -30,21 +31,23 @@ model:
   decoder_layers: 6
   norm: pre
   activation: gelu
+  init: lexical
   dropout: 0.1
   attention_dropout: 0
   activation_dropout: 0
 train:
   max_epochs: 30
   update_tokens: 32768  # large enough for a second card to pay
+  guided_alignment: 0.3
   half_exchange: true
 optimizer:
   kind: muon
   weight_decay: 0.05
 schedule:
-  kind: linear
+  kind: constant
   warmup: 1000
   peak: 0.0015
-  budget: 16h  # the rate cools down to this or to train.max_epochs, whichever comes first
+  budget: 16h  # the run ends at this or at train.max_epochs, whichever comes first
 validate:
   every: 4000
   metric: chrf

@@ -17,6 +17,7 @@ data:
       target: hf:openlanguagedata/flores_plus:npi_Deva:devtest
       optional: true
   max_length: 100
+  like_dev: 0.7
   on_device: true
 tokenizer:
   kind: bpe
@@ -26,6 +27,7 @@ tokenizer:
   coverage: 1.0
   dropout: 0.1
 augment:
+  joined: 0.5
   placeholders: 0.2
   unpunctuated: 0.2
   typos: 0.1
@@ -38,6 +40,7 @@ model:
   decoder_layers: 6
   norm: pre
   activation: gelu
+  init: lexical
   dropout: 0.25
   attention_dropout: 0
   activation_dropout: 0
@@ -45,15 +48,16 @@ train:
   max_epochs: 100
   update_tokens: 8192  # R-Drop passes each through the model twice
   rdrop: 2.5
+  guided_alignment: 0.3
   half_exchange: true
 optimizer:
   kind: muon
   weight_decay: 0.05
 schedule:
-  kind: linear
+  kind: constant
   warmup: 1000
   peak: 0.002
-  budget: 10h30m  # the rate cools down to this or to train.max_epochs, whichever comes first
+  budget: 10h30m  # the run ends at this or at train.max_epochs, whichever comes first
 validate:
   every: 4000
   metric: chrf

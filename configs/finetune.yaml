@@ -15,7 +15,7 @@ schedule:
   kind: linear
   warmup: 100
   peak: 0.0001
-  budget: 10h  # the rate cools down to this or to train.max_epochs, whichever comes first
+  budget: 10h  # the run ends at this or at train.max_epochs, whichever comes first
 validate:
   parent: true
   every: 500

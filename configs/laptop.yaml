@@ -5,7 +5,9 @@ tokenizer:
   target_vocab_size: 4000
 data:
   max_length: 126
+  like_dev: 0.7
 augment:
+  joined: 0.5
   placeholders: 0.2
   unpunctuated: 0.2
   typos: 0.1
@@ -17,17 +19,18 @@ model:
   decoder_layers: 3
   tie: target
   activation: gelu
+  init: lexical
   dropout: 0.1
   attention_dropout: 0
   activation_dropout: 0
 train:
   update_tokens: 3072
-  precision: bf16  # fp32 on a processor that lacks it
+  guided_alignment: 0.3
 optimizer:
   kind: muon
   weight_decay: 0.1
 schedule:
-  kind: linear
+  kind: constant
   warmup: 250
   peak: 0.005
   end: 8500

@@ -26,7 +26,7 @@ schedule:
   kind: linear
   warmup: 1000
   peak: 0.002
-  budget: 10h30m  # the rate cools down to this or to train.max_epochs, whichever comes first
+  budget: 10h30m  # the run ends at this or at train.max_epochs, whichever comes first
 validate:
   every: 4000
   tune_length_penalty: true

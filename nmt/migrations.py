@@ -25,6 +25,7 @@ def run_record(record: Json) -> Json:
 
 def trainer_state(state: Json, own_recipe: Any) -> Json:
     """training.json, given the recipe in the run's record. Before format 3 the schedule's end was a setting there."""
+    state = state | {"position": {"shard": 0, "shards": 1} | state["position"]}  # an epoch was planned whole
     if "schedule" in state:
         return state
     recipe = own_recipe["settings"]

@@ -24,7 +24,8 @@ TINY = (
     *("decode.max_length=8", "data.max_length=62", "run.threads=1"),
 )
 AUGMENTED = "augment.placeholders=0.3", "augment.unpunctuated=0.2", "augment.typos=0.1", "tokenizer.dropout=0.1"
-METHODS = "optimizer.kind=muon", "optimizer.moving_average=0.9", "train.rdrop=2.5"
+LEXICAL = "model.init=lexical", "train.guided_alignment=0.3"
+METHODS = "optimizer.kind=muon", "optimizer.moving_average=0.9", "train.rdrop=2.5", *LEXICAL, "augment.joined=0.3"
 
 
 def write_parallel(prefix, pairs, languages=("en", "hi")):

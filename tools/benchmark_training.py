@@ -43,7 +43,7 @@ def configure(options: argparse.Namespace, name: str, folder: Path) -> LoadedCon
     config = load_config("en_hi_classic", [*shape, *own, *options.settings])  # a baseline, so the work never changes
     store, budget = prepare(config).train, options.tokens
     for _ in range(2):
-        updates = len(make_sampler(config.updated({"train.update_tokens": budget}), store).plan(0))
+        updates = len(make_sampler(config.updated({"train.update_tokens": budget}), store, [1.0]).plan(0))
         budget = round(budget * options.tokens * updates / int(store.target.lengths.sum()))
     return config.updated({"train.update_tokens": budget})
 

@@ -117,7 +117,7 @@ def count(config: Config, cards: int) -> dict[str, Cost]:
     width = packed_row_length(config.data.max_length)
     with torch.device("meta"):
         model = Transformer(config.model, *vocabularies)
-        batch = Batch.of(*torch.ones(7, config.train.update_tokens // width // cards, width, dtype=torch.long))
+    batch = Batch.filled(config.train.update_tokens // width // cards, width, 1, torch.device("meta"))
     hardware = Hardware(torch.device("cpu"), "T4", "fp16", modern=False, graphs=False)
     with Counting(Cost()):
         step = FastStep(model, config, hardware, torch.amp.GradScaler("cpu"))

@@ -34,7 +34,7 @@ def average(folders: Sequence[Path]) -> SavedModel:
         counts = {name: weight for name, weight in model.weights.items() if not weight.is_floating_point()}
         del model
     assert tokenizers, "there is nothing to average"
-    info = replace(info, steps=tuple(sorted(steps)), scheduled=False, merit=None)
+    info = replace(info, steps=tuple(sorted(steps)), scheduled=False, before_decay=False, merit=None)
     means = {name: (sums.pop(name) / len(folders)).float() for name in list(sums)}
     return SavedModel(info, tokenizers, means | counts, seen)
 

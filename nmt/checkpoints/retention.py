@@ -24,6 +24,7 @@ class Checkpoint:
     step: int
     scheduled: bool
     dev_score: float | None  # signed so that higher is better; None if it was not validated
+    before_decay: bool = False
 
 
 def checkpoint_path(run: Path, step: int) -> Path:
@@ -49,7 +50,8 @@ def list_checkpoints(run: Path) -> list[Checkpoint]:
     for path in checkpoint_folders(run):
         with suppress(UserError):
             info = read_info(path)
-            found.append(Checkpoint(path, int(path.name.removeprefix("step-")), info.scheduled, info.merit))
+            step = int(path.name.removeprefix("step-"))
+            found.append(Checkpoint(path, step, info.scheduled, info.merit, info.before_decay))
     return found
 
 
@@ -65,11 +67,12 @@ def last_scheduled(checkpoints: list[Checkpoint], count: int) -> list[Checkpoint
 
 
 def prune(run: Path, keep: int, keep_best: int) -> None:
-    """Delete all but `keep` recent checkpoints and the `keep_best` best, and any that holds a user's file."""
+    """Keep `keep` recent checkpoints, the `keep_best` best, the last before a decay, and any with a user's file."""
     checkpoints = list_checkpoints(run)
     recent = list(dict.fromkeys([*last_scheduled(checkpoints, keep), *reversed(checkpoints)]))[:keep]
+    before_decay = [checkpoint for checkpoint in checkpoints if checkpoint.before_decay][-1:]
     for checkpoint in checkpoints:
-        if checkpoint not in recent + best(checkpoints, keep_best) and not users_files(checkpoint.path):
+        if checkpoint not in recent + best(checkpoints, keep_best) + before_decay and not users_files(checkpoint.path):
             remove_folder(checkpoint.path)
 
 

@@ -32,7 +32,7 @@ def _estimate(config: "LoadedConfig") -> None:
     if not is_main_process():
         return
     stopping = ", and it may stop early" if config.validate.patience else ""
-    length = _hours(found.run_seconds) if found.run_seconds else "no limit is set"
+    length = f"{_hours(found.run[0])}, ended by {found.run[1]}" if found.run else "no limit is set"
     lines = [
         f"Update: {found.update_seconds:.3g} seconds, the mean of {found.timed_updates}; "
         f"{found.tokens_per_second:,.0f} target tokens a second",

@@ -50,13 +50,19 @@ class DataSettings:
     similarity_model: str = setting(
         LABSE, "The sentence-transformers model for that: a name on the Hub, or a folder.", path=True
     )
+    like_dev: Annotated[float, Ge(0), Le(2)] = setting(
+        0.0,
+        "Train more on pairs that are like a given dev set: 0 for no weighting, and 1 for the dev set's own mix of "
+        "topics. Try 0.7.",
+        affects_data=False,
+    )
     cleaning: Annotated[int, Ge(1), Le(4)] = setting(
         4, "The edition of the rules for normalizing and cleaning. A run keeps the one that it began with."
     )
     cache_dir: str | None = setting(None, "Where prepared data is kept.", **_LOCATION)
     on_device: bool = setting(
         False,
-        "Hold the whole encoded corpus on the GPU, and build batches there.",
+        "Hold the encoded pairs on the GPU, 250,000 at a time, and build batches there.",
         resumable=True,
         affects_data=False,
         affects_results=False,
@@ -126,6 +132,9 @@ class TokenizerSettings:
 class AugmentSettings:
     """Changes to the training pairs, drawn anew for each epoch, that prepare a model for real text."""
 
+    joined: Share = setting(
+        0.0, "The share of pairs that are joined to another of their corpus, which teaches long sentences."
+    )
     placeholders: Share = setting(
         0.0,
         "The share of pairs that get placeholders for words, or inserted ones. Above 0, most numbers get one too, and "

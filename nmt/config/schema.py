@@ -102,9 +102,10 @@ class ModelSettings:
         from_parent=False,
         with_tokenizers=True,
     )
-    init: Literal["xavier", "scaled"] = setting(
+    init: Literal["xavier", "scaled", "lexical"] = setting(
         "scaled",
-        "`xavier` throughout, or `scaled`: embeddings drawn with deviation `1/sqrt(width)`.",
+        "`xavier` throughout; `scaled`: embeddings drawn with deviation `1/sqrt(width)`; or `lexical`: those, moved "
+        "so that tokens start near others that are used alike, and near their translations.",
         from_parent=False,
     )
     dropout: Share = setting(
@@ -146,6 +147,11 @@ class TrainSettings:
     rdrop: Annotated[float, Ge(0), Le(20)] = setting(
         0.0, "R-Drop: run each pair twice, and add this times the mean KL divergence between the two. Try 2.5."
     )
+    guided_alignment: Annotated[float, Ge(0), Le(20)] = setting(
+        0.0,
+        "The weight of a loss that teaches one attention head the word alignments of the corpus's lexical table. "
+        "Try 0.3.",
+    )
     freeze: str | None = setting(
         None, "Parts that do not learn, such as `embeddings`, `encoder` or `decoder.0`, with commas between them."
     )
@@ -155,8 +161,8 @@ class TrainSettings:
     clip_norm: NonNegative = setting(1.0, "The largest gradient norm; 0 for no clipping.")
     precision: Literal["auto", "fp32", "fp16", "bf16"] = setting(
         "auto",
-        "`fp32`, `fp16`, `bf16`, or `auto`: bf16 where it is native, else fp16. A CPU uses fp32, unless it has "
-        "AVX-512 BF16 and you ask for `bf16`.",
+        "`fp32`, `fp16`, `bf16`, or `auto`: bf16 where it is native, else fp16 on a GPU and fp32 on a CPU. On a CPU, "
+        "a model narrower than 128 keeps fp32.",
         resumable=True,
     )
     step: Literal["auto", "fast", "plain"] = setting(
@@ -197,18 +203,18 @@ class OptimizerSettings:
 class ScheduleSettings:
     """How the learning rate changes during a run."""
 
-    kind: Literal["noam", "linear"] = setting(
-        "noam", "After the warm-up, `noam` falls with the root of the update, and `linear` cools down to zero."
+    kind: Literal["noam", "linear", "constant"] = setting(
+        "noam",
+        "After the warm-up, `noam` falls with the root of the update, `linear` decays to zero, and `constant` holds "
+        "the peak and decays over the last 40%.",
     )
-    warmup: Count = setting(
-        4000, "Updates of linear warm-up. If `train.max_epochs` sets a decay's end, at most half of the run."
-    )
+    warmup: Count = setting(4000, "Updates of linear warm-up. Before a decay to zero, at most half of the run.")
     peak: Positive | None = setting(
         None, "The highest learning rate. Unset, the paper's: `1/sqrt(width * warmup)`.", resumable=True
     )
     end: Count | None = setting(
         None,
-        "Where a linear schedule, and the run, end. Unset, the budget or the earlier limit sets it. It may be raised.",
+        "Where the decay, and the run, end. Unset, the budget or the earlier limit sets it. It may be raised.",
         resumable=True,
     )
     budget: str | None = setting(
@@ -302,9 +308,9 @@ class Config:
     log: LogSettings = field(default_factory=LogSettings)
 
     @property
-    def is_augmented(self) -> bool:
-        """Whether each epoch has text of its own."""
-        return bool(self.tokenizer.dropout) or self.augment != AugmentSettings()
+    def needs_lexical_table(self) -> bool:
+        """Whether preparing the data must learn which tokens translate which."""
+        return bool(self.train.guided_alignment) or (self.model.init == "lexical" and not self.run.parent)
 
     def nested(self) -> dict[str, dict[str, Any]]:
         """The settings by section, as a recipe has them."""

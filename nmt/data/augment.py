@@ -1,6 +1,5 @@
-"""An epoch's text: the stored pairs with placeholders, noise and subword dropout, drawn anew from the seed."""
+"""An epoch's text: the stored pairs joined, with placeholders, noise and subword dropout, drawn anew from the seed."""
 
-from bisect import bisect_left
 from collections.abc import Callable
 
 import numpy as np
@@ -8,6 +7,9 @@ import regex
 import torch
 
 from nmt.config import Config
+from nmt.data.epoch_shards import Shard
+from nmt.data.joining import Joiner
+from nmt.data.links import LINK
 from nmt.data.placeholders import PlaceholderNoise
 from nmt.data.prepare import Prepared
 from nmt.data.ragged import Ragged, ranges
@@ -21,7 +23,7 @@ _NOTHING = np.zeros(0, dtype=np.int64)
 
 
 class Augmenter:
-    """Makes each epoch's pairs. They depend only on the corpus, the settings, the seed and the epoch."""
+    """Makes each shard's pairs. They depend only on the corpus, the settings, the seed and the shard's number."""
 
     def __init__(self, config: Config, data: Prepared) -> None:
         self._settings = config.augment
@@ -31,29 +33,40 @@ class Augmenter:
         source, target = data.tokenizers.source, data.tokenizers.target
         frames = data.tokenizers.frame_source([]), data.tokenizers.frame_target([])
         self._longest = [len(frame) + config.data.max_length for frame in frames]
-        self._stops = _final_punctuation(source), _final_punctuation(target)
+        self._stops = (_final_punctuation(source), _final_punctuation(target)) if self._settings.unpunctuated else ()
+        self._joiner = Joiner(config, data.tokenizers) if self._settings.joined else None
         self._halves = (_halves(source), _halves(target)) if self._subword_dropout else None
         self._placeholders = None
         if self._settings.placeholders and data.links is not None:
             self._placeholders = PlaceholderNoise(data.tokenizers, self._settings.placeholders)
 
-    def epoch(self, epoch: int, check: Callable[[], None] = lambda: None) -> TokenStore:
-        """The pairs of an epoch, in their stored order. `check` is called often, and may raise to stop the work."""
-        store = self._data.train
-        columns: list[list[np.ndarray]] = [[], [], [], []]
-        for first in range(0, len(store), _CHUNK):
+    def pairs_of(self, shard: Shard, check: Callable[[], None] = lambda: None) -> TokenStore:
+        """A shard's pairs, corpus by corpus. `check` is called often, and may raise to stop the work."""
+        pairs = np.concatenate(shard.pairs)
+        corpus = np.repeat(np.arange(len(shard.pairs)), [len(own) for own in shard.pairs])
+        columns: list[list[np.ndarray]] = [[], [], [], [], []]
+        for first in range(0, len(pairs), _CHUNK):
             check()
-            source, target = self._chunk(first, np.random.RandomState([self._seed, epoch, first, 1]))
-            for column, array in zip(
-                columns, (source.tokens, source.lengths, target.tokens, target.lengths), strict=True
-            ):
+            chunk, rng = slice(first, first + _CHUNK), np.random.RandomState([self._seed, shard.number, first, 1])
+            source, target, corpora = self._chunk(pairs[chunk], corpus[chunk], rng)
+            arrays = source.tokens, source.lengths, target.tokens, target.lengths, corpora
+            for column, array in zip(columns, arrays, strict=True):
                 column.append(array.astype(np.int32))
-        return TokenStore.of([torch.from_numpy(np.concatenate(column)) for column in columns], store.corpora)
+        *sides, corpus = map(np.concatenate, columns)
+        return TokenStore.of([*map(torch.from_numpy, sides)], np.bincount(corpus, minlength=len(shard.pairs)).tolist())
 
-    def _chunk(self, first: int, rng: np.random.RandomState) -> tuple[Ragged, Ragged]:
-        source, target = stored = self._data.train.ragged(first, first + _CHUNK)
-        if self._placeholders:  # first, while the links still fit
-            source, target = self._placeholders(source, target, self._links(first), rng)
+    def _chunk(
+        self, pairs: np.ndarray, corpus: np.ndarray, rng: np.random.RandomState
+    ) -> tuple[Ragged, Ragged, np.ndarray]:
+        if self._joiner:  # each pair gets a random neighbor from its own corpus
+            pairs = pairs[np.lexsort((rng.random_sample(len(pairs)), corpus))]
+        source, target = self._data.train.gather(pairs)
+        links = self._links(pairs)
+        if self._joiner:
+            source, target, links, corpus = self._joiner(source, target, links, corpus, rng)
+        stored = source, target
+        if self._placeholders:  # before the other changes, while the links still fit
+            source, target = self._placeholders(source, target, links, rng)
         if self._settings.unpunctuated:
             source, target = self._without_final_punctuation(source, target, rng)
         if self._settings.typos:
@@ -62,15 +75,17 @@ class Augmenter:
             source = split_pieces(source, self._halves[0], self._subword_dropout, rng)
             target = split_pieces(target, self._halves[1], self._subword_dropout, rng)
         too_long = (source.lengths > self._longest[0]) | (target.lengths > self._longest[1])
-        return source.where(too_long, stored[0]), target.where(too_long, stored[1])
+        return source.where(too_long, stored[0]), target.where(too_long, stored[1]), corpus
 
-    def _links(self, first: int) -> np.ndarray:
+    def _links(self, pairs: np.ndarray) -> np.ndarray:
+        """The links of these pairs, which are numbered anew from 0."""
         links = self._data.links
-        assert links is not None
-        start, end = (bisect_left(links["pair"], pair) for pair in (first, first + _CHUNK))
-        chunk = np.array(links[start:end])
-        chunk["pair"] -= first
-        return chunk
+        if links is None or not self._placeholders:
+            return np.zeros(0, LINK)
+        starts, ends = _bisect(links["pair"], pairs), _bisect(links["pair"], pairs + 1)
+        own = np.array(links[ranges(starts, ends - starts)])
+        own["pair"] = np.repeat(np.arange(len(pairs)), ends - starts)
+        return own
 
     def _without_final_punctuation(
         self, source: Ragged, target: Ragged, rng: np.random.RandomState
@@ -82,6 +97,15 @@ class Augmenter:
             source.edited(source.ends[chosen] - 2, _NOTHING, _NOTHING),
             target.edited(target.ends[chosen] - 2, _NOTHING, _NOTHING),
         )
+
+
+def _bisect(column: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """`np.searchsorted`, which would first copy the whole of a column that is mapped from a file."""
+    below = np.zeros(len(values), dtype=np.int64)  # how many entries are known to be less than each value
+    for power in reversed(range(len(column).bit_length())):
+        trial = np.minimum(below + 2**power, len(column))
+        below = np.where(column[trial - 1] < values, trial, below)
+    return below
 
 
 def _final_punctuation(tokenizer: Tokenizer) -> np.ndarray:

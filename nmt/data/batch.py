@@ -34,21 +34,28 @@ class Batch:
     source: Sequences
     target: Sequences
     labels: Tensor  # the token that follows each target position
+    alignment: Tensor | None = None  # for guided alignment: (rows, target width, source width), where to attend
 
     def tensors(self) -> tuple[Tensor, ...]:
-        """All seven tensors in a flat tuple, which is how a CUDA graph takes its inputs."""
-        return *self.source.tensors(), *self.target.tensors(), self.labels
+        """All the tensors in a flat tuple, which is how a CUDA graph takes its inputs."""
+        rest = () if self.alignment is None else (self.alignment,)
+        return *self.source.tensors(), *self.target.tensors(), self.labels, *rest
 
     @classmethod
     def of(cls, *tensors: Tensor) -> "Batch":
         """The inverse of `tensors`."""
-        return cls(Sequences(*tensors[:3]), Sequences(*tensors[3:6]), tensors[6])
+        return cls(Sequences(*tensors[:3]), Sequences(*tensors[3:6]), *tensors[6:])
 
     @classmethod
     def filled(cls, rows: int, width: int, value: int, device: torch.device) -> "Batch":
-        """A batch with no text, for trials: all padding if `value` is 0, and all real tokens if it is 1."""
+        """A batch with no text, for trials: all padding if `value` is 0, and all non-padding tokens if it is 1."""
         tensor = torch.full((rows, width), value, dtype=torch.long, device=device)
-        return cls(Sequences(tensor, tensor, tensor), Sequences(tensor, tensor, tensor), tensor)
+        side = Sequences(tensor, tensor, tensor)
+        return cls(side, side, tensor, torch.zeros(rows, width, width, device=device))
+
+    def repeated(self, times: int) -> "Batch":
+        """A batch with all the rows so many times."""
+        return self.map(lambda tensor: torch.cat([tensor] * times)) if times > 1 else self
 
     def map(self, change: Callable[[Tensor], Tensor]) -> "Batch":
         """A batch with the same change made to each tensor."""

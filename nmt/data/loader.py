@@ -1,22 +1,26 @@
-"""The training data in order: update after update, epoch after epoch."""
+"""The training data in order: update after update, shard after shard, epoch after epoch."""
 
-from concurrent.futures import CancelledError, ThreadPoolExecutor
-from dataclasses import dataclass
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import torch
 
-from nmt.config import Config
+from nmt.config import Config, corpus_specs
 from nmt.data.augment import Augmenter
 from nmt.data.batch import Batch
 from nmt.data.collate import collate
+from nmt.data.epoch_shards import count_shards, draw_shard
+from nmt.data.likeness import resampled
+from nmt.data.prepare import Prepared
 from nmt.data.samplers import Plan, Rows, TokenBudgetSampler, Update, make_sampler
 from nmt.data.store import TokenStore
 
 
 @dataclass(frozen=True)
-class _Epoch:
-    store: TokenStore
+class _ReadyShard:
+    store: TokenStore  # its pairs, augmented
     sampler: TokenBudgetSampler
     plan: Plan
 
@@ -24,86 +28,110 @@ class _Epoch:
 class TrainLoader:
     """Hands out the sampler's updates, from the start or from where a checkpoint's `state` was saved.
 
-    The next epoch is made on a thread while this one is trained on. `close` stops that.
+    The next shard is made on a thread while this one is trained on. `close` stops that.
     """
 
     def __init__(
-        self,
-        config: Config,
-        store: TokenStore,
-        device: torch.device,
-        augmenter: Augmenter | None = None,
-        state: dict[str, Any] | None = None,
+        self, config: Config, data: Prepared, device: torch.device, state: dict[str, Any] | None = None
     ) -> None:
+        start = {"epoch": 0, "shard": 0, "index": 0, "shards": count_shards(len(data.train))}
+        position = state["position"] if state else start
         self.device = device
-        self.epoch: int = state["position"]["epoch"] if state else 0  # whole epochs done
-        self.index: int = state["position"]["index"] if state else 0  # updates done in this one
+        self.epoch: int = position["epoch"]  # whole epochs done
+        self.shard: int = position["shard"]  # whole shards done in this epoch
+        self.index: int = position["index"]  # updates done in this shard
+        self._shards: int = position["shards"]  # in an epoch
         self._updates: int = state["step"] if state else 0  # done in all
         self._config = config
-        self._stored = store
-        self._augmenter = augmenter
+        self._data = data
+        self._lexical_table = (
+            data.lexical_table.to(device) if data.lexical_table and config.train.guided_alignment else None
+        )
+        self._augmenter = Augmenter(config, data)
         self._closed = False
         self._worker = ThreadPoolExecutor(max_workers=1)
-        self._begin(self._make(self.epoch))
-        self._handed_out = self._tokens
+        self._next: Future[_ReadyShard] | None = None
 
     @property
     def updates_an_epoch(self) -> int:
-        """The number of updates in this epoch. Packed or augmented epochs differ a little."""
-        return len(self._current.plan)
+        """About how many updates an epoch has."""
+        return round(self._shards * self._updates_a_shard)
 
     @property
     def epochs(self) -> float:
         """The epochs done so far, with the fraction of this one."""
-        return self.epoch + self.index / self.updates_an_epoch
+        return self.epoch + (self.shard + self.index / len(self._current.plan)) / self._shards
 
     @property
     def sampler(self) -> TokenBudgetSampler:
-        """This epoch's."""
+        """This shard's."""
         return self._current.sampler
 
     def updates_to_finish(self, epochs: int) -> int:
-        """How many updates so many epochs take in all. Later epochs are taken to be as long as this one."""
-        return self._updates - self.index + (epochs - self.epoch) * self.updates_an_epoch
+        """How many updates so many epochs take in all. It is an estimate until their last shard has begun."""
+        shards_left = epochs * self._shards - self._number
+        if shards_left <= 0:
+            return self._updates - self.index + round(shards_left * self._updates_a_shard)
+        return self._updates_by_end_of_shard + round((shards_left - 1) * self._updates_a_shard)
 
     def peek(self) -> Update:
         """The next update, without moving on."""
-        self._handed_out = self._tokens
+        self._handed_out = self._current.store
         return self._current.sampler.update(self._current.plan, self.index)
 
     def next_update(self) -> Update:
-        """The next update. After an epoch's last, the next epoch begins."""
+        """The next update. After a shard's last, the next shard begins."""
         update = self.peek()
         self._updates += 1
         self.index += 1
-        if self.index == self.updates_an_epoch:
-            self.epoch, self.index = self.epoch + 1, 0
-            self._begin(self._next.result())
+        if self.index == len(self._current.plan):
+            self.epoch, self.shard = divmod(self._number + 1, self._shards)
+            self.index = 0
+            del self._current
         return update
 
     def collate(self, rows: Rows) -> Batch:
         """The tokens of rows of the update that was last handed out, on the device."""
-        return collate(self._handed_out, rows, self.device)
+        batch = collate(self._handed_out, rows, self.device)
+        return replace(batch, alignment=self._lexical_table.alignment(batch)) if self._lexical_table else batch
 
     def state_dict(self) -> dict[str, Any]:
         """What a checkpoint keeps of the loader."""
-        return {"position": {"epoch": self.epoch, "index": self.index}}
+        return {"position": {"epoch": self.epoch, "shard": self.shard, "index": self.index, "shards": self._shards}}
 
     def close(self) -> None:
-        """Give up the epoch that is being made."""
+        """Give up the shard that is being made."""
         self._closed = True
         self._worker.shutdown(cancel_futures=True)
 
-    def _begin(self, epoch: _Epoch) -> None:
-        self._current = epoch
-        self._tokens = epoch.store.to(self.device) if self._config.data.on_device else epoch.store
-        self._next = self._worker.submit(self._make, self.epoch + 1)
+    @property
+    def _number(self) -> int:
+        return self.epoch * self._shards + self.shard
 
-    def _make(self, epoch: int) -> _Epoch:
-        store = self._augmenter.epoch(epoch, self._require_open) if self._augmenter else self._stored
-        self._require_open()
-        sampler = make_sampler(self._config, store)
-        return _Epoch(store, sampler, sampler.plan(epoch))
+    @property
+    def _updates_by_end_of_shard(self) -> int:
+        return self._updates - self.index + len(self._current.plan)
+
+    @property
+    def _updates_a_shard(self) -> float:
+        """The mean so far. Shards differ a little, by their pairs, their augmentation and their packing."""
+        return self._updates_by_end_of_shard / (self._number + 1)
+
+    @cached_property
+    def _current(self) -> _ReadyShard:
+        ready = self._next.result() if self._next else self._make(self._number)
+        self._next = self._worker.submit(self._make, self._number + 1)
+        return replace(ready, store=ready.store.to(self.device)) if self._config.data.on_device else ready
+
+    def _make(self, number: int) -> _ReadyShard:
+        settings, seed = self._config.data, self._config.run.seed
+        weights = [corpus.weight for corpus in corpus_specs(settings.train)]
+        shard = draw_shard(self._data.train.corpora, weights, seed, number, self._shards)
+        if self._data.likeness is not None:
+            shard = resampled(shard, self._data.likeness, settings.like_dev, seed)
+        store = self._augmenter.pairs_of(shard, self._require_open)
+        sampler = make_sampler(self._config, store, shard.weights)
+        return _ReadyShard(store, sampler, sampler.plan(number))
 
     def _require_open(self) -> None:
         if self._closed:

@@ -19,6 +19,8 @@ from nmt.corpus.seen import SEEN_FILE, SeenSentences
 from nmt.data.build import Given, build
 from nmt.data.clean_text import read_pairs
 from nmt.data.history import History, StoredData
+from nmt.data.lexical_table import LEXICAL_TABLE_FILE, LexicalTable
+from nmt.data.likeness import LIKENESS_FILE
 from nmt.data.links import LINKS_FILE
 from nmt.data.store import TokenStore
 from nmt.runtime.errors import UserError
@@ -29,7 +31,7 @@ from nmt.text.tokenizer import Tokenizer, Tokenizers
 _CODE = (
     *("corpus/**/*.py", "text/*.py", "runtime/files.py", "runtime/lines.py"),
     *(f"data/{name}.py" for name in ("build", "clean_text", "coverage", "encoding", "history", "links")),
-    *(f"data/{name}.py" for name in ("prepare", "ragged", "store")),
+    *(f"data/{name}.py" for name in ("lexical_table", "likeness", "prepare", "ragged", "store")),
 )
 
 
@@ -46,6 +48,8 @@ class Prepared:
     dev_pairs: list[Pair]
     test_pairs: list[Pair]
     links: np.ndarray | None  # for placeholders
+    lexical_table: LexicalTable | None
+    likeness: np.ndarray | None  # of each training pair to the dev set
     seen: SeenSentences | None  # the training sentences, with a parent's
 
 
@@ -110,7 +114,8 @@ def _described(corpora: list[list[Corpus]], text: Callable[[Corpus], str]) -> ob
 
 def _shaping_settings(config: Config) -> object:
     values = config.flat()
-    return [values[key] for key in flagged("affects_data")], bool(config.augment.placeholders)
+    extras = bool(config.augment.placeholders), config.needs_lexical_table, bool(config.data.like_dev)
+    return [values[key] for key in flagged("affects_data")], extras
 
 
 def _inherited(history: History, data: DataSettings) -> object:
@@ -179,21 +184,14 @@ def open_prepared(folder: Path, config: Config) -> Prepared:
         list(read_pairs(folder / "dev.tsv")),
         list(read_pairs(folder / "test.tsv")),
         np.load(folder / LINKS_FILE, mmap_mode="r") if (folder / LINKS_FILE).exists() else None,
+        LexicalTable.read(folder / LEXICAL_TABLE_FILE) if (folder / LEXICAL_TABLE_FILE).exists() else None,
+        np.load(folder / LIKENESS_FILE, mmap_mode="r") if (folder / LIKENESS_FILE).exists() else None,
         SeenSentences.read(folder / SEEN_FILE),
     )
 
 
 def _sizes(folder: Path) -> list[int]:
-    patterns: tuple[str, ...] = (
-        "*.model",
-        "*.vocabulary.json",
-        "*.tsv",
-        "*.bin",
-        "*/*.tokens",
-        "*/*.lengths",
-        LINKS_FILE,
-    )
-    patterns += ("*/*.starts", "*/*.positions")
+    patterns = "*.model", "*.vocabulary.json", "*.tsv", "*.bin", "*.npy", "*/source.*", "*/target.*"
     return [path.stat().st_size for pattern in patterns for path in sorted(folder.glob(pattern))]
 
 

@@ -1,4 +1,4 @@
-"""Token-budget samplers, which plan an epoch: which pairs share a row, and which rows make an update.
+"""Token-budget samplers, which plan an epoch, or a shard of a long one: which pairs share a row or an update.
 
 A plan depends on the corpus, the sampler's settings, the seed and the epoch, and never on ranks or memory.
 docs/one-update.md draws a bucketed batch and a packed one.
@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nmt.config import Config, chosen, corpus_specs
+from nmt.config import Config, chosen
 from nmt.data.store import TokenStore
 from nmt.runtime.arithmetic import ceil_div, round_up
 from nmt.runtime.errors import UserError
@@ -209,9 +209,8 @@ SAMPLERS: dict[str, Callable[[Config, TokenStore, list[float]], TokenBudgetSampl
 }
 
 
-def make_sampler(config: Config, store: TokenStore) -> TokenBudgetSampler:
-    """The sampler that `train.sampler` names, once `auto` has been resolved."""
-    weights = [corpus.weight for corpus in corpus_specs(config.data.train)]
+def make_sampler(config: Config, store: TokenStore, weights: list[float]) -> TokenBudgetSampler:
+    """The sampler that `train.sampler` names, once `auto` has been resolved. `weights` has one for each corpus."""
     return chosen(SAMPLERS, "train.sampler", config.train.sampler)(config, store, weights)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from nmt.data.ragged import Ragged
+from nmt.data.ragged import Ragged, ranges
 
 TOKEN_FILES = ("source.tokens", "source.lengths", "target.tokens", "target.lengths")  # little-endian 32-bit integers
 # What follows from the lengths is stored too, so that processes share it.
@@ -49,6 +49,14 @@ class TokenStore:
         for side, unread in ((self.source, 0), (self.target, 1)):
             lengths, start = side.lengths[first:end].numpy() + unread, int(side.starts[first])
             sides.append(Ragged(side.tokens.numpy()[start : start + lengths.sum()], lengths))
+        return sides[0], sides[1]
+
+    def gather(self, pairs: np.ndarray) -> tuple[Ragged, Ragged]:
+        """A copy of the sources and the targets of any pairs, in the order given."""
+        sides = []
+        for side, unread in ((self.source, 0), (self.target, 1)):
+            lengths, starts = side.lengths.numpy()[pairs] + unread, side.starts.numpy()[pairs]
+            sides.append(Ragged(side.tokens.numpy()[ranges(starts, lengths)], lengths))
         return sides[0], sides[1]
 
     @classmethod

@@ -20,7 +20,7 @@ def logits_both_ways(model: Transformer) -> tuple[Tensor, Tensor]:
     target = Sequences.padded([[2, 6, 5, 4], [2, 4, 7, 6]], device)
     cache = KVCache(model, source, _BEAM, _STEPS)
     cached = [model.logits(cache.step(tokens.expand(-1, _BEAM))) for tokens in target.tokens.split(1, dim=1)]
-    uncached = model(source, target).unflatten(0, (-1, _STEPS, 1))
+    uncached = model(source, target).logits.unflatten(0, (-1, _STEPS, 1))
     return torch.stack(cached, dim=1), uncached.expand(-1, -1, _BEAM, -1)
 
 

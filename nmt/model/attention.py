@@ -98,7 +98,9 @@ class CrossAttention(MultiHeadAttention):
         """The keys and values of the encoder's output, which decoding computes only once."""
         return KeysValues(*self.split_heads(self.key_value(encoded)))
 
-    def forward(self, x: Tensor, memory: KeysValues, mask: Tensor) -> Tensor:
-        """Attend from the target `x` to the source's `memory`."""
+    def forward(self, x: Tensor, memory: KeysValues, mask: Tensor, scores: list[Tensor] | None = None) -> Tensor:
+        """Attend from the target `x` to the source's `memory`. The first head's scores are appended to `scores`."""
         (queries,) = self.split_heads(self.query(x))
+        if scores is not None:
+            scores.append(queries[:, 0] @ memory.keys[:, 0].mT / self.head_width**0.5 + mask[:, 0])
         return self.attend(queries, memory, mask)

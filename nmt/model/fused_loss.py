@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from nmt.config import TrainSettings
 from nmt.data.batch import Batch
 from nmt.model.cpu_kernels import linear, rows_to_fill_block
-from nmt.model.loss import Loss
+from nmt.model.loss import Loss, alignment_loss
 from nmt.model.transformer import Transformer
 from nmt.runtime.arithmetic import ceil_div, round_up
 
@@ -28,15 +28,16 @@ class FusedLoss(nn.Module):
         super().__init__()
         self.model = model
         self.settings = settings
-        self.names = ["loss", "cross_entropy", *["rdrop"] * bool(settings.rdrop), "unsmoothed_loss", "accuracy"]
+        weights = {"cross_entropy": 1, "rdrop": settings.rdrop, "alignment": settings.guided_alignment}
+        self.names = ["loss", *(name for name in weights if weights[name]), "unsmoothed_loss", "accuracy"]
 
     def forward(self, batch: Batch) -> Loss:
         """R-Drop runs the batch twice. Each token's two hidden states are then put side by side."""
         labels, real = batch.labels.flatten(), batch.target.segments.flatten() > 0
         passes = 2 if self.settings.rdrop else 1
-        if passes > 1:
-            batch = batch.map(lambda tensor: tensor.repeat(passes, 1))
-        states = self.model.states(batch.source, batch.target).view(passes, len(labels), -1)
+        batch = batch.repeated(passes)
+        scores: list[Tensor] | None = [] if self.settings.guided_alignment else None
+        states = self.model.states(batch.source, batch.target, scores).view(passes, len(labels), -1)
         states = states.transpose(0, 1).flatten(0, 1)
         labels, real = (tensor[:, None].expand(-1, passes).flatten() for tensor in (labels, real))
 
@@ -44,8 +45,13 @@ class FusedLoss(nn.Module):
         if bias is not None:  # one more column of the matrix, which meets a 1; tensor cores need a multiple of 8
             states = F.pad(states, (0, 8), value=1.0)
             weight = torch.cat([weight, F.pad(bias[:, None], (0, 7))], dim=1)
-        loss = smoothed_loss(states, weight, labels, real, self.settings.label_smoothing, rdrop=self.settings.rdrop)
-        return Loss(loss.total / passes, {name: loss.sums[name] / passes for name in self.names})
+        smoothing = self.settings.label_smoothing
+        total, sums = smoothed_loss(states, weight, labels, real, smoothing, rdrop=self.settings.rdrop)
+        if scores:
+            guidance = alignment_loss(scores[0], batch.alignment, self.settings)
+            total = total + guidance
+            sums |= {"loss": total.detach(), "alignment": guidance.detach()}
+        return Loss(total / passes, {name: sums[name] / passes for name in self.names})
 
 
 def smoothed_loss(

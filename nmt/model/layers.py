@@ -73,9 +73,15 @@ class DecoderLayer(nn.Module):
         self.feed_forward = Residual(FeedForward(settings), settings)
 
     def forward(
-        self, x: Tensor, mask: Tensor, memory: KeysValues, memory_mask: Tensor, cache: LayerCache | None = None
+        self,
+        x: Tensor,
+        mask: Tensor,
+        memory: KeysValues,
+        memory_mask: Tensor,
+        cache: LayerCache | None = None,
+        scores: list[Tensor] | None = None,
     ) -> Tensor:
         """`mask` also hides later positions. `memory` is the source, and `memory_mask` says which of it to see."""
         x = self.self_attention(x, mask, cache)
-        x = self.cross_attention(x, memory, memory_mask)
+        x = self.cross_attention(x, memory, memory_mask, scores)
         return self.feed_forward(x)

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from nmt.config import TrainSettings
 from nmt.data.batch import Batch, Sequences
+from nmt.model.transformer import Prediction
 
 Sums = dict[str, Tensor]  # each over the non-padding target tokens; the log has their means, as train/NAME
 
@@ -31,21 +32,34 @@ def loss_terms(logits: Tensor, labels: Tensor, settings: TrainSettings) -> Sums:
     return terms
 
 
-def compute_loss(model: Callable[[Sequences, Sequences], Tensor], batch: Batch, settings: TrainSettings) -> Loss:
+def alignment_loss(attention_scores: Tensor, alignment: Tensor | None, settings: TrainSettings) -> Tensor:
+    """Guided alignment (Garg et al., 2019): the cross-entropy of one head's attention, against the lexical table's."""
+    assert alignment is not None
+    return -settings.guided_alignment * (alignment * _widened(attention_scores).log_softmax(dim=2)).sum()
+
+
+def compute_loss(model: Callable[[Sequences, Sequences], Prediction], batch: Batch, settings: TrainSettings) -> Loss:
     """Run the model on a batch. R-Drop runs it twice, under different dropout, and takes the mean."""
     passes = 2 if settings.rdrop else 1
-    logits, labels = predict(model, batch.map(lambda tensor: tensor.repeat(passes, 1)))
+    batch = batch.repeated(passes)
+    prediction = model(batch.source, batch.target)
+    logits, labels = logits_and_labels(prediction, batch)
     terms = loss_terms(logits, labels, settings)
+    if settings.guided_alignment:
+        terms["alignment"] = alignment_loss(prediction.attention_scores, batch.alignment, settings)
     total = torch.stack([*terms.values()]).sum()
     sums = {"loss": total, **terms, **measure(logits, labels)}
     return Loss(total / passes, {name: value.detach() / passes for name, value in sums.items()})
 
 
-def predict(model: Callable[[Sequences, Sequences], Tensor], batch: Batch) -> tuple[Tensor, Tensor]:
-    """The logits of a batch's non-padding target tokens, in fp32 at least, and their labels."""
-    logits = model(batch.source, batch.target)
-    labels = batch.labels[batch.target.segments > 0]
-    return logits.to(torch.promote_types(logits.dtype, torch.float32)), labels
+def logits_and_labels(prediction: Prediction, batch: Batch) -> tuple[Tensor, Tensor]:
+    """Those of a batch's non-padding target tokens."""
+    return _widened(prediction.logits), batch.labels[batch.target.segments > 0]
+
+
+def _widened(tensor: Tensor) -> Tensor:
+    """In fp32 at least."""
+    return tensor.to(torch.promote_types(tensor.dtype, torch.float32))
 
 
 @torch.no_grad()

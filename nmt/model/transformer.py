@@ -1,7 +1,7 @@
 """The encoder-decoder Transformer of "Attention Is All You Need" (Vaswani et al., 2017)."""
 
 from collections.abc import Sequence
-from typing import cast
+from typing import NamedTuple, cast
 
 import torch
 import torch.nn.functional as F
@@ -25,6 +25,13 @@ def sinusoids(length: int, width: int, kind: str = "paper") -> Tensor:
         positions = positions + 2
     angles = positions[:, None] * 10_000**-exponents
     return torch.cat([angles.sin(), angles.cos()], dim=1).float()
+
+
+class Prediction(NamedTuple):
+    """What training reads from the model."""
+
+    logits: Tensor  # (tokens, vocabulary), of the token that follows each non-padding target position
+    attention_scores: Tensor  # (rows, target length, source length), of the head that guided alignment teaches
 
 
 class Transformer(nn.Module):
@@ -68,10 +75,10 @@ class Transformer(nn.Module):
         for table in (self.embedding, self.source_embedding, self.projection):
             if table is None:
                 continue
-            if self.settings.init == "scaled":
-                table.normal_(std=self.settings.width**-0.5, generator=generator)
-            else:
+            if self.settings.init == "xavier":
                 nn.init.xavier_uniform_(table, generator=generator)
+            else:
+                table.normal_(std=self.settings.width**-0.5, generator=generator)
         for module in self.modules():
             if isinstance(module, nn.Linear):  # one that its layer has set to a constant, such as 0, stays so
                 if not _is_constant(module.weight):
@@ -102,28 +109,35 @@ class Transformer(nn.Module):
         memories: Sequence[KeysValues],
         memory_mask: Tensor,
         caches: Sequence[LayerCache] | None = None,
+        scores: list[Tensor] | None = None,
     ) -> Tensor:
-        """Run the decoder on embedded targets: whole sentences in training, one step at a time given `caches`."""
+        """Run the decoder on embedded targets: whole sentences in training, one step at a time given `caches`.
+
+        `scores` gets those of one cross-attention head, in the last layer but one, which aligns words best.
+        """
+        guided = max(0, len(self.decoder) - 2)
         for index, layer in enumerate(self.decoder):
-            x = layer(x, mask, memories[index], memory_mask, caches[index] if caches else None)
+            cache = caches[index] if caches else None
+            x = layer(x, mask, memories[index], memory_mask, cache, scores if index == guided else None)
         return self.decoder_norm(x)
 
-    def states(self, source: Sequences, target: Sequences) -> Tensor:
+    def states(self, source: Sequences, target: Sequences, scores: list[Tensor] | None = None) -> Tensor:
         """The decoder's output, (rows, target length, width), given the true earlier tokens: teacher forcing."""
         x = self.embed(self.embedding, target.tokens, target.positions)
         mask = attention_mask(target.segments, target.segments, x.dtype, causal=True)
         memories = self.encode(source)
         memory_mask = attention_mask(target.segments, source.segments, x.dtype)
-        return self.decode(x, mask, memories, memory_mask)
+        return self.decode(x, mask, memories, memory_mask, scores=scores)
 
     def logits(self, states: Tensor) -> Tensor:
         """For each of the decoder's states, a score for every piece of the vocabulary."""
         return F.linear(states, self.output_table, self.output_bias)
 
-    def forward(self, source: Sequences, target: Sequences) -> Tensor:
-        """The logits of the token that follows each non-padding target position: (tokens, vocabulary)."""
-        states = self.states(source, target)
-        return self.logits(states[target.segments > 0])
+    def forward(self, source: Sequences, target: Sequences) -> Prediction:
+        """Predict each target token from the source and the true tokens before it."""
+        scores: list[Tensor] = []
+        states = self.states(source, target, scores)
+        return Prediction(self.logits(states[target.segments > 0]), scores[0])
 
     def freeze(self, parts: str | None) -> None:
         """Stop parts from learning. Each is `embeddings`, or how the names of some parameters begin."""

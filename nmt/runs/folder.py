@@ -82,6 +82,7 @@ def disk_needs(config: Config, learning: int, frozen: int = 0) -> DiskNeeds:
     optimizer_copies = 3 if config.optimizer.moving_average else 2  # Adam's two moments
     model = 4 * (learning + frozen)
     checkpoints = config.checkpoint.keep + config.checkpoint.keep_best + 1
+    checkpoints += config.schedule.kind == "constant"  # the one before its decay
     if config.train.lora_rank:  # the frozen weights are only in the kept parent and in the final model
         return DiskNeeds(checkpoints, 4 * (1 + optimizer_copies) * learning, 2 * 4 * frozen)
     return DiskNeeds(checkpoints, model + 4 * optimizer_copies * learning, model * (1 + config.validate.parent))

@@ -35,6 +35,7 @@ if TYPE_CHECKING:
 
 Settings = dict[str, Any]  # by their dotted names
 _LANGUAGES = "data.source_lang", "data.target_lang"
+_LIMITS = "train.max_updates", "train.max_epochs", "schedule.end", "schedule.budget"
 _USUAL_PLACEHOLDERS = 0.2  # as the shipped recipes have it
 
 
@@ -132,11 +133,23 @@ def _combined(recipe: Recipe, given: Settings) -> LoadedConfig:
         values |= {key: None for key in ("data.dev", "data.test") if _paths(values.get(key)) == before}
     if recipe.is_shipped and before and not before & after:  # and so do the benchmarks that a shipped recipe names
         values |= {"data.dev": None, "data.test": None}
+    values |= dict.fromkeys(_overruled_limits(recipe.settings, given))
     values |= given
     values.setdefault("run.dir", f"runs/{recipe.name}_reverse" if values.get("data.reverse") else f"runs/{recipe.name}")
     if trial := sweep_trial():
         values["run.dir"] = os.path.join(values["run.dir"], trial)
     return LoadedConfig(recipe=recipe, overrides=given).updated(values)
+
+
+def _overruled_limits(recipe: Settings, given: Settings) -> list[str]:
+    """A length that the user gives takes the place of the recipe's, which might otherwise cut it short."""
+    lengths = {key for key in _LIMITS if given.get(key)}
+    schedule = Config().updated(recipe | given).schedule
+    if (given.get("train.max_updates") or 0) <= max(schedule.warmup, schedule.end or 0):
+        lengths.discard("train.max_updates")  # it only stops the run on its way
+    if schedule.kind == "noam":
+        lengths.discard("schedule.end")  # which ignores it
+    return [key for key in _LIMITS if recipe.get(key) and key not in given] if lengths else []
 
 
 def _paths(corpora: Any) -> set[str]:
@@ -161,6 +174,9 @@ def _with_stored_run(config: LoadedConfig, stored: RunFolder) -> LoadedConfig:
     config = replace(config, data=with_corpora_of(stored.record().config.data, config.data))
     suggested = ["data.cleaning", *((*_LANGUAGES, "augment.placeholders") if config.run.init_from else ())]
     config = _inheriting(config, *({key: before[key] for key in keys} for keys in (suggested, _required_keys(config))))
+    if all(before[key] == config.overrides.get(key, before[key]) for key in _LIMITS):  # no new length is asked for
+        overruled = _overruled_limits(config.recipe.settings, config.overrides)
+        config = config.updated({key: before[key] for key in overruled if before[key] == config.recipe.settings[key]})
     return config.updated({"train.sampler": before["train.sampler"]}) if config.train.sampler == "auto" else config
 
 

@@ -5,8 +5,9 @@ import shutil
 from pathlib import Path
 from typing import Any
 
-from nmt.checkpoints.contents import is_model_file
-from nmt.checkpoints.retention import checkpoint_folders, parent_path
+from nmt.checkpoints.checksums import verify_checksums
+from nmt.checkpoints.contents import is_model_file, users_files
+from nmt.checkpoints.retention import checkpoint_folders, checkpoint_path, parent_path
 from nmt.config import Config, flagged
 from nmt.corpus.report import KEPT_WITH_RUN
 from nmt.runs.folder import CONFIG_FILE, RUN_FILE, RunFolder, RunRecord
@@ -88,6 +89,23 @@ def checkpoint_to_resume(config: Config, stored: RunFolder | None, data_digest: 
     return checkpoint
 
 
+def go_back(run: RunFolder, step: int) -> Path:
+    """Drop the checkpoints after an update, if its own is whole. Returns the one to go on from. `model/` stays."""
+    wanted = checkpoint_path(run.path, step)
+    try:
+        verify_checksums(wanted)
+    except UserError as error:
+        log.warning(f"the run cannot go on from before its decay, so its learning rate will jump: {error}")
+        return run.newest_whole_checkpoint()
+    log.info(f"Going back to update {step}, the last before the learning rate began to decay")
+    for folder in reversed(checkpoint_folders(run.path)):
+        if folder > wanted and users_files(folder):
+            log.info(f"{folder} holds files of yours, and is kept as {_renamed(folder, 'earlier').name}")
+        elif folder > wanted:
+            remove_folder(folder)
+    return wanted
+
+
 def copy_run(source: Path, folder: Path) -> None:
     """Copy a run. The checkpoints arrive last and all at once, so a copy that is cut short is simply done again."""
     log.info(f"Copying the run in {source}")
@@ -112,9 +130,13 @@ def _set_aside_after(run: Path, whole: Path) -> None:
     """Rename the damaged checkpoints, so that no later save replaces them and no pruning deletes them."""
     for folder in checkpoint_folders(run):
         if folder.name > whole.name:
-            names = (folder.with_name(f"{folder.name}.damaged-{number}") for number in itertools.count(1))
-            kept = folder.rename(next(name for name in names if not name.exists()))
+            kept = _renamed(folder, "damaged")
             log.warning(f"the checkpoint {folder} is damaged. It is kept as {kept.name}; continuing from {whole.name}")
+
+
+def _renamed(folder: Path, label: str) -> Path:
+    names = (folder.with_name(f"{folder.name}.{label}-{number}") for number in itertools.count(1))
+    return folder.rename(next(name for name in names if not name.exists()))
 
 
 def _describe_change(key: str, old: Any, new: Any) -> str:

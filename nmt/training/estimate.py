@@ -31,7 +31,7 @@ class Estimate:
     update_seconds: float
     tokens_per_second: float  # real target tokens
     epoch_seconds: float
-    run_seconds: float | None  # None if no setting limits the run
+    run: tuple[float, str] | None  # its seconds and the setting that ends it; None if nothing does
     memory_bytes: int  # for each process; on a GPU, the card's
     run_bytes: int  # the checkpoints and the final model
     prepared_bytes: int
@@ -53,7 +53,7 @@ def estimate(config: LoadedConfig) -> Estimate:
             update_seconds=seconds / updates,
             tokens_per_second=tokens / seconds,
             epoch_seconds=trainer.loader.updates_an_epoch * seconds / updates,
-            run_seconds=trainer.schedule.seconds(seconds / updates),
+            run=trainer.schedule.duration(seconds / updates),
             memory_bytes=torch.cuda.max_memory_reserved() if on_gpu else psutil.Process().memory_info().rss,
             run_bytes=disk_needs(config, *trainer.updater.model.count_parameters()).total,
             prepared_bytes=sum(file.stat().st_size for file in data.folder.rglob("*") if file.is_file()),

@@ -60,6 +60,8 @@ def write_final_model(config: Config, step: int, validator: Validator, distribut
     candidates = _candidates(checkpoints, config.checkpoint)
     if kind := distributed.on_main(lambda: _kind_to_keep(run, step, checkpoints)):
         candidates = {kind: SavedModel.read(run / "model")}
+    elif distributed.on_main(lambda: _has_earlier_model(run, step)):
+        candidates["earlier"] = SavedModel.read(run / "model")
     if config.validate.parent and "parent" not in candidates and parent_path(run).is_dir():
         candidates["parent"] = SavedModel.read(parent_path(run))
     candidates = {kind: _with_decode(model, config.decode) for kind, model in candidates.items()}
@@ -165,9 +167,23 @@ def _kind_to_keep(run: Path, step: int, checkpoints: list[Checkpoint]) -> str | 
     if not ("model" in summary and summary["step"] == step and (run / "model").is_dir()):
         return None
     steps = read_info(run / "model").steps
+    if summary["model"]["kind"] == "earlier":
+        return None
     if set(steps) <= {checkpoint.step for checkpoint in checkpoints} | ({0} if parent_path(run).is_dir() else set()):
         return None
     return "parent" if steps == (0,) else "average" if len(steps) > 1 else "best"
+
+
+def _has_earlier_model(run: Path, step: int) -> bool:
+    """Whether `model/` is from before the run was made longer. It is replaced only by one that does as well on dev."""
+    summary = RunFolder(run).summary()
+    if "model" in summary and summary["step"] == step and summary["model"]["kind"] != "earlier":
+        return False
+    try:
+        verify_checksums(run / "model")
+    except UserError:
+        return False
+    return True
 
 
 def _with_decode(model: SavedModel, decode: DecodeSettings) -> SavedModel:
@@ -197,7 +213,7 @@ def write_model(
     """
     run, settings = Path(config.run.dir), config.checkpoint
     prune(run, settings.keep, settings.keep_best)  # a kill may have cut the last pruning short
-    info = replace(model.info, scheduled=False, merit=None, scores=scores)
+    info = replace(model.info, scheduled=False, before_decay=False, merit=None, scores=scores)
     with writing(run / "model"), new_model_folder(run / "model") as aside:
         replace(model, info=info).write(aside, parse_size(settings.shard_size), run / "model" if same_weights else None)
         write_own_card(replace(model, info=info), aside)

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 
 import torch
 
-from nmt.config import TrainSettings
+from nmt.config import Config
 from nmt.runtime.devices import best_device, cpu_has_bf16, usable_gpus
 from nmt.runtime.logging import log
 
 _DTYPES = {"fp64": torch.float64, "fp32": torch.float32, "fp16": torch.float16, "bf16": torch.bfloat16}
+_LEAST_BF16_WIDTH = 128  # the narrowest model that bf16 has been seen to speed up on a CPU
 
 
 @dataclass(frozen=True)
@@ -37,21 +38,21 @@ def training_device() -> torch.device:
     return best_device() if usable_gpus() else torch.device("cpu")
 
 
-def find_hardware(settings: TrainSettings) -> Hardware:
+def find_hardware(config: Config) -> Hardware:
     """This process's GPU or the CPU, with the precision nearest to the one that is asked for."""
-    device = training_device()
+    device, settings = training_device(), config.train
     if device.type == "cpu":
-        precision = cpu_precision(settings.precision, native_bf16=cpu_has_bf16())
+        precision = cpu_precision(settings.precision, native_bf16=cpu_has_bf16(), width=config.model.width)
         return Hardware(device, f"CPU ({platform.machine()})", precision, modern=False, graphs=False)
     modern = torch.cuda.get_device_capability(device) >= (8, 0)  # is_bf16_supported() also counts slow emulation
     precision = gpu_precision(settings.precision, modern)
     return Hardware(device, torch.cuda.get_device_name(device), precision, modern, settings.cuda_graphs)
 
 
-def cpu_precision(wanted: str, native_bf16: bool) -> str:
-    """A CPU trains in fp32, unless bf16 is asked for and it has instructions for that."""
-    if wanted == "bf16" and native_bf16:
-        return wanted
+def cpu_precision(wanted: str, native_bf16: bool, width: int) -> str:
+    """Unless told otherwise, a CPU trains in bf16 if it has instructions for that, and the model is not tiny."""
+    if native_bf16 and (wanted == "bf16" or (wanted == "auto" and width >= _LEAST_BF16_WIDTH)):
+        return "bf16"
     if wanted in ("fp16", "bf16"):
         log.info(f"this CPU does not train in {wanted}; using fp32")
     return "fp32"

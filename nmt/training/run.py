@@ -73,7 +73,7 @@ def train_since(config: LoadedConfig, started: float) -> dict[str, Any]:
 @contextmanager
 def connect(config: Config, wandb: bool) -> Iterator[Distributed]:
     """Join the other ranks, and set torch up for training. Afterwards, torch's settings are as they were."""
-    hardware = find_hardware(config.train)
+    hardware = find_hardware(config)
     with restoring_torch(hardware.device), without_cudnn_attention(), Distributed(hardware, wandb) as distributed:
         use_threads(config.run.threads)
         yield distributed

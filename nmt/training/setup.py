@@ -1,7 +1,7 @@
 """From a Config to a Trainer, for a run that is new, resumed or fine-tuned."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -14,7 +14,8 @@ from nmt.checkpoints.lora_base import LoraBase
 from nmt.config import Config, corpus_specs
 from nmt.corpus.corpus import credit
 from nmt.corpus.provenance import teachers_of
-from nmt.data.augment import Augmenter
+from nmt.data.lexical_embeddings import move_embeddings
+from nmt.data.lexical_table import LexicalTable
 from nmt.data.loader import TrainLoader
 from nmt.data.prepare import Prepared, fill_cache, open_prepared, prepare
 from nmt.data.store import TokenStore
@@ -31,7 +32,7 @@ from nmt.training.checkpointer import Checkpointer, TrainingState
 from nmt.training.distributed import Distributed
 from nmt.training.early_stopping import EarlyStopping
 from nmt.training.finetune import choose_what_learns, inherit, read_parent, warn_of_other_languages
-from nmt.training.hardware import Hardware, training_device
+from nmt.training.hardware import training_device
 from nmt.training.interrupts import InterruptWatcher
 from nmt.training.logs.console import ProgressBar, announce
 from nmt.training.logs.files import Tracker
@@ -46,7 +47,7 @@ _SLOW_DISK = 100e6  # bytes a second, until a save has been timed
 _SHORTEST_LIMIT = 24  # tokens; a corpus of short phrases should not have every sentence cut
 
 
-@dataclass(frozen=True)
+@dataclass
 class RunInputs:
     """What a run begins from."""
 
@@ -99,13 +100,17 @@ def open_trainer(inputs: RunInputs, watcher: InterruptWatcher, distributed: Dist
 
         checkpoint = distributed.on_main(take_folder)
         state = TrainingState.read(checkpoint, run) if checkpoint else None
+        if state and (step := _step_to_go_back_to(config, inputs.data, state)):
+            checkpoint = distributed.on_main(lambda: resume.go_back(run, step))
+            state = TrainingState.read(checkpoint, run)
         trainer = build_trainer(replace(inputs, config=config), watcher, distributed, state)
-        del state  # a copy of the weights and the optimizer's moments, which would stay for the whole run
+        state = inputs.parent = None  # copies of the weights, which would otherwise stay for the whole run
         stack.callback(trainer.loader.close)
         needs = disk_needs(config, *trainer.updater.model.count_parameters())
         watcher.save_seconds = needs.checkpoint / _SLOW_DISK
         distributed.on_main(lambda: run.require_space(needs))
         announce(config, inputs.data, trainer.updater, trainer.step)
+        trainer.schedule.announce(trainer.step)
         stack.callback(trainer.tracker.close)
         trainer.tracker.start()
         yield trainer
@@ -116,15 +121,14 @@ def build_trainer(
 ) -> Trainer:
     """Make each part of a run, at a checkpoint's `state` or else at the start. Nothing is written."""
     config, data, hardware = inputs.config, inputs.data, distributed.hardware
-    model = _resumed_model(state.model, config) if state else _new_model(inputs, hardware)
+    model = _resumed_model(state.model, config) if state else _new_model(inputs, distributed)
     require_cache_agrees(model.eval())
     lora_base = LoraBase.of(model) if config.train.lora_rank else None
     model.to(hardware.device).train()
     if hardware.device.type == "cpu":
         use_cpu_kernels(model)
 
-    augmenter = Augmenter(config, data) if config.is_augmented else None
-    loader = TrainLoader(config, data.train, hardware.device, augmenter, state.trainer if state else None)
+    loader = TrainLoader(config, data, hardware.device, state.trainer if state else None)
     schedule = Schedule(config, loader, state.trainer if state else None)
     trainer = Trainer(
         info=_model_info(config, data.train, state.model if state else inputs.parent),
@@ -148,18 +152,40 @@ def build_trainer(
     return trainer
 
 
-def _new_model(inputs: RunInputs, hardware: Hardware) -> Transformer:
+def _step_to_go_back_to(config: Config, data: Prepared, state: TrainingState) -> int | None:
+    """A run that is made longer after its final decay has begun goes on from before that."""
+    with closing(TrainLoader(config, data, torch.device("cpu"), state.trainer)) as loader:
+        return Schedule(config, loader, state.trainer).go_back_to
+
+
+def _new_model(inputs: RunInputs, distributed: Distributed) -> Transformer:
     """A model with random weights, and over them whatever its parent can give."""
     config, tokenizers = inputs.config, inputs.data.tokenizers
     outline = skeleton(config.model, tokenizers)
     choose_what_learns(outline, config)
-    require_memory(outline, hardware.device)
+    require_memory(outline, distributed.hardware.device)
     torch.default_generator.manual_seed(config.run.seed)  # for any weight that `initialize` does not know
     model = Transformer(config.model, tokenizers.source.size, tokenizers.target.size).initialize(config.run.seed)
     if inputs.parent:
         inherit(model, tokenizers, inputs.parent)
+    elif config.model.init == "lexical" and inputs.data.lexical_table:
+        _give_lexical_embeddings(model, inputs.data.train, inputs.data.lexical_table, distributed)
     choose_what_learns(model, config)
     return model
+
+
+def _give_lexical_embeddings(
+    model: Transformer, store: TokenStore, table: LexicalTable, distributed: Distributed
+) -> None:
+    """One rank finds them for all, since an SVD need not give the same result on another machine."""
+    matrices = model.source_table.detach(), model.embedding.detach()
+
+    def find() -> list[np.ndarray]:
+        move_embeddings(*matrices, store, table)
+        return [matrix.numpy() for matrix in matrices]
+
+    for matrix, found in zip(matrices, distributed.on_main(find), strict=True):
+        matrix.copy_(torch.from_numpy(found))
 
 
 def _resumed_model(saved: SavedModel, config: Config) -> Transformer:

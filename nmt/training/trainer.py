@@ -72,6 +72,7 @@ class Trainer:
         self.validated = False
         self.metrics.start_clock()
         self.metrics.add(self.updater.run(update, self.step, self.schedule.lr(self.step)))
+        self.schedule.note_update(self.step)
         self.progress_bar.advance()
         self.watcher.update_seconds = time.monotonic() - began
 
@@ -83,7 +84,8 @@ class Trainer:
         if dev or self.tracker.is_due(self.step):
             self.log(dev)
         self.validated = True
-        if self.checkpointer.is_due(self.step, self.early_stopping.rank_of(self.step)) or self.finished():
+        is_due = self.checkpointer.is_due(self.step, self.early_stopping.rank_of(self.step))
+        if is_due or self.step == self.schedule.last_step_at_peak or self.finished():
             self.save()
 
     def finished(self) -> str | None:
@@ -148,10 +150,11 @@ class Trainer:
             part.load_state_dict(state.trainer)
 
     def _model_for_checkpoint(self) -> SavedModel:
-        if not self.lora_base:
-            return self.saved_model()
-        info = replace(self.info, lora_base=self.lora_base.digest)
-        return SavedModel(info, self.tokenizers, self.lora_base.removed_from(self.updater.ema.weights()), self.seen)
+        info = replace(self.info, before_decay=self.step == self.schedule.last_step_at_peak)
+        weights = self.updater.ema.weights()
+        if self.lora_base:
+            info, weights = replace(info, lora_base=self.lora_base.digest), self.lora_base.removed_from(weights)
+        return SavedModel(info, self.tokenizers, weights, self.seen)
 
     def _collect_metrics(self) -> None:
         self.metrics.collect()

@@ -15,7 +15,7 @@ from nmt.data.collate import collate
 from nmt.data.prepare import Prepared
 from nmt.data.samplers import BucketedSampler
 from nmt.evaluation.scores import metrics, sample, score
-from nmt.model.loss import measure, predict
+from nmt.model.loss import logits_and_labels, measure
 from nmt.runs.logs import Sentence
 from nmt.runtime.errors import UserError
 from nmt.text.word_breaks import bleu_tokenizer_for
@@ -147,6 +147,6 @@ class Validator:
         for index in range(self._distributed.rank, len(plan), self._distributed.world_size):
             self._watcher.check()
             batch = collate(self._data.dev, sampler.update(plan, index).rows, self._device)
-            found = measure(*predict(model, batch))
+            found = measure(*logits_and_labels(model(batch.source, batch.target), batch))
             sums += torch.stack([found["unsmoothed_loss"], found["accuracy"]])
         return sums.cpu()

@@ -9,11 +9,12 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from runs import AUGMENTED, TINY, assert_identical, assert_same_updates, train_on, write_parallel
+from runs import AUGMENTED, METHODS, TINY, assert_identical, assert_same_updates, train_on, write_parallel
 
 from nmt import load_config
 from nmt.corpus.demo import demo_corpus
 from nmt.data.augment import Augmenter
+from nmt.data.epoch_shards import Shard
 from nmt.data.loader import TrainLoader
 from nmt.data.prepare import prepare
 from nmt.data.ragged import Ragged
@@ -53,8 +54,10 @@ def epochs(tmp_path_factory):
             lines = [[one.decode(row.tolist()) for row in np.split(side.tokens, side.ends[:-1])] for side, one in sides]
             return list(zip(*lines, strict=True))
 
-        augmenter = Augmenter(config, data)
-        return texts(data.train), lambda epoch: texts(augmenter.epoch(epoch)), augmenter, data, config
+        def epoch_store(epoch):
+            return Augmenter(config, data).pairs_of(Shard(epoch, [np.arange(len(data.train))], [1]))
+
+        return texts(data.train), lambda epoch: texts(epoch_store(epoch)), epoch_store, data, config
 
     return make
 
@@ -96,6 +99,30 @@ def test_a_placeholder_stands_for_the_same_thing_on_both_sides(more, epochs):
     assert min(counts["words"], counts["inserted"]) > len(stored) / 5 and all(counts[one] > 100 for one in PLACEHOLDERS)
 
 
+@pytest.mark.parametrize("more", [(), ("tokenizer.shared=false", "model.tie=target", "tokenizer.source_bos=true")])
+def test_a_joined_pair_is_two_whole_pairs_under_one_tag(more, epochs):
+    stored, epoch, epoch_store, *_ = epochs("augment.joined=0.4", *more, tag="hi" if more else None)
+    tag, found = "<hi> " * bool(more), []
+    for source, target in epoch(0):
+        assert source.startswith(tag) and source.count("<hi>") == bool(more)
+        sides = re.split(r"(?<=\.) ", source.removeprefix(tag)), re.split(r"(?<=।) ", target)
+        found += [(tag + one, other) for one, other in zip(*sides, strict=True)]
+    assert sorted(found) == sorted(stored)
+    assert 2 * (len(stored) - len(epoch(0))) / len(stored) == pytest.approx(0.4, abs=0.05)
+    assert (epoch_store(0).source.tokens == 3).sum() == len(epoch(0))  # no end token is left inside
+
+
+def test_joining_keeps_the_limit_and_the_links(epochs):
+    stored, epoch, epoch_store, *_ = epochs("augment.joined=0.9", "augment.placeholders=0.5", "data.max_length=18")
+    store = epoch_store(0)
+    assert len(store) < 0.9 * len(stored) and max(store.source.lengths.max(), store.target.lengths.max()) == 19
+    for pair in epoch(0):
+        source, target = (re.sub(r"[.।](?!\d)", " ", text).split() for text in pair)
+        assert sorted(
+            WORDS.get(word, word.translate(DIGITS)) if word not in PLACEHOLDERS else word for word in source
+        ) == sorted(target)
+
+
 def test_final_punctuation_goes_from_both_sides_at_its_rate(epochs):
     stored, epoch, *_ = epochs("augment.unpunctuated=0.3")
     changed = [(old, new) for old, new in zip(stored, epoch(0), strict=True) if old != new]
@@ -114,10 +141,10 @@ def test_a_typo_changes_a_letter_or_two_of_one_source_word(epochs):
 
 @pytest.mark.parametrize("kind", ["bpe", "unigram"])
 def test_subword_dropout_changes_the_pieces_but_not_the_text_or_the_limit(kind, epochs):
-    stored, epoch, augmenter, data, _ = epochs(
+    stored, epoch, epoch_store, data, _ = epochs(
         "tokenizer.dropout=0.3", "data.max_length=10", f"tokenizer.kind={kind}", tag="hi"
     )
-    store = augmenter.epoch(0)
+    store = epoch_store(0)
     assert epoch(0) == stored and len(store.target.tokens) > 1.02 * len(data.train.target.tokens)
     assert max(store.source.lengths.max(), store.target.lengths.max()) == 11
     assert store.source.tokens[store.source.starts].equal(data.train.source.tokens[data.train.source.starts])
@@ -130,13 +157,13 @@ def test_an_epoch_follows_from_its_seed_and_number_alone(epochs):
 
 
 def test_an_epochs_last_update_has_its_own_tokens_and_not_the_next_epochs(epochs):
-    *_, augmenter, data, config = epochs(*AUGMENTED, "train.sampler=bucketed")
-    loader, tokens = TrainLoader(config, data.train, torch.device("cpu"), augmenter), Counter()
+    *_, epoch_store, data, config = epochs(*AUGMENTED, "train.sampler=bucketed")
+    loader, tokens = TrainLoader(config, data, torch.device("cpu")), Counter()
     while not loader.epoch:
         batch = loader.collate(loader.next_update().rows)
         tokens.update(batch.source.tokens[batch.source.segments > 0].tolist())
     loader.close()
-    assert tokens == Counter(augmenter.epoch(0).source.tokens.tolist())
+    assert tokens == Counter(epoch_store(0).source.tokens.tolist())
 
 
 @pytest.mark.slow
@@ -167,4 +194,9 @@ def test_a_parent_without_placeholders_is_fine_tuned_without_them(nmt, tiny, tra
 @pytest.mark.parametrize("pairs", [[("!", "।")], [("7", "७")], demo_corpus()["train"][:1]])
 def test_a_corpus_with_nothing_to_link_still_trains(pairs, nmt, tiny, tmp_path):
     prefix = write_parallel(tmp_path / "few", pairs)
-    assert "dev BLEU" in nmt("train", *tiny(*AUGMENTED, f"data.train={prefix}", "train.max_updates=3")).out
+    assert (
+        "dev BLEU"
+        in nmt(
+            "train", *tiny(*AUGMENTED, *METHODS, "data.like_dev=1", f"data.train={prefix}", "train.max_updates=3")
+        ).out
+    )

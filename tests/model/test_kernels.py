@@ -96,9 +96,9 @@ def test_an_edit_to_attention_is_not_replaced_by_the_kernel_but_uses_it(monkeypa
         return usual(attention, queries, keys, values, mask - 1e4 * torch.ones_like(mask).tril(-8))
 
     text = Sequences.padded([list(range(20))], torch.device("cpu"))
-    before = random_model()(text, text)
+    before = random_model()(text, text).logits
     monkeypatch.setattr(ScaledDotProductAttention, "forward", within_a_window)
     monkeypatch.setattr(cpu_kernels, "attention", lambda *arguments: (calls.append(1), attention(*arguments))[1])
     use_cpu_kernels(model := random_model())
     torch.testing.assert_close(model(text, text), random_model()(text, text))
-    assert len(calls) == 8 and not model(text, text).allclose(before, atol=0.01)
+    assert len(calls) == 8 and not model(text, text).logits.allclose(before, atol=0.01)

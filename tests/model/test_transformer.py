@@ -92,5 +92,5 @@ def test_each_dropout_acts_in_training_only(kind, kernels):
         use_cpu_kernels(model)
     batch = collate(random_store([(9, 9)]), Rows(np.array([[0]]), 9, 9), CPU)
     sides = batch.source, batch.target
-    assert model(*sides).equal(model(*sides))
-    assert model.train()(*sides).equal(model(*sides)) == (kind is None)
+    assert model(*sides).logits.equal(model(*sides).logits)
+    assert model.train()(*sides).logits.equal(model(*sides).logits) == (kind is None)

@@ -95,7 +95,8 @@ def test_the_counted_flops_follow_the_textbook_formula():
     width, row, tokens = 256, 128, 16384
     weights = (4 + 8) * width**2 + 2 * 2 * width * 1024 + 16000 * width
     attention = 3 * 14 * row * width  # two products forward and five back, in each of three blocks
-    assert count(config, cards=1)["model"].flops == tokens * (6 * weights + attention)
+    guidance = 6 * row * 64  # one head's scores again: a product forward, and two back
+    assert count(config, cards=1)["model"].flops == tokens * (6 * weights + attention + guidance)
 
 
 @pytest.mark.parametrize("recipe", ["en_hi", "en_hi_base", "en_ne"])

@@ -25,7 +25,7 @@ def after(owner, name, change):
 
     def edit(monkeypatch):
         usual = getattr(owner, name)
-        monkeypatch.setattr(owner, name, lambda first, *rest: change(usual(first, *rest), first))
+        monkeypatch.setattr(owner, name, lambda first, *rest, **more: change(usual(first, *rest, **more), first))
 
     return edit
 
@@ -57,7 +57,7 @@ EDITS = {
     "logits scaled by a thousandth": after(Transformer, "logits", lambda logits, _: logits * 1.001),
     "logits clamped": after(Transformer, "logits", lambda logits, _: logits.clamp(-50, 50)),
     "logits in training only": after(Transformer, "logits", lambda logits, model: logits * (1 + model.training)),
-    "forward": after(Transformer, "forward", lambda logits, _: logits * 1.001),
+    "forward": after(Transformer, "forward", lambda found, _: found._replace(logits=found.logits * 1.001)),
     "the gradient alone": after(Transformer, "logits", lambda logits, _: (logits + logits.detach()) / 2),
     "a small term": after(loss, "loss_terms", lambda terms, logits: terms | {"z": 1e-9 * logits.square().sum()}),
     "a hidden term": after(

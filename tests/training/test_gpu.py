@@ -200,8 +200,8 @@ def test_the_first_collective_on_the_card_comes_before_the_model_does(train, mon
 
 @pytest.mark.parametrize(("precision", "dtype"), [("fp32", torch.float32), ("fp16", torch.float16)])
 def test_validation_is_in_the_runs_precision(precision, dtype, train, monkeypatch):
-    found, predict = set(), validation.predict
-    monkeypatch.setattr(validation, "predict", lambda *a: (found.add(a[0].embedding.dtype), predict(*a))[1])
+    found, predict = set(), validation.logits_and_labels
+    monkeypatch.setattr(validation, "logits_and_labels", lambda *a: (found.add(a[0].logits.dtype), predict(*a))[1])
     train("train.max_updates=1", "train.step=plain", f"train.precision={precision}")
     assert found == {dtype}
 

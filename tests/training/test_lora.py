@@ -112,7 +112,7 @@ def test_checkpoints_hold_only_what_trains_and_every_merged_model_computes_the_s
     models = SavedModel.read_unmerged(last).load_into(unmerged), final.build(), parent.build()
     sources = [final.tokenizers.frame_source(tokens) for tokens in final.tokenizers.source.encode(SOURCES)]
     batch = Sequences.padded(sources, torch.device("cpu"))
-    apart, merged, before = (model(batch, batch) for model in models)
+    apart, merged, before = (model(batch, batch).logits for model in models)
     assert torch.allclose(apart, merged, atol=1e-3) and not torch.allclose(before, merged, atol=0.1)
     found = [BeamSearch([model], final.tokenizers.target, 4, 1.0)(sources, [30] * 10, lambda: None) for model in models]
     apart, merged, _ = ([hypotheses[0].tokens for hypotheses in one] for one in found)

@@ -52,7 +52,7 @@ def shipped(tmp_path, monkeypatch):
         ("finetune", ["data.target_lang=mr"], {"data.source_lang": "en", "data.target_lang": "mr"}),
         ("finetune", ["data.reverse=true"], {"data.source_lang": "ne", "data.target_lang": "en"}),
         ("en_hi", [], {"data.target_lang": "hi", "model.norm": "post", "train.update_tokens": 16384}),
-        ("en_hi", [], {"optimizer.weight_decay": 0.05, "schedule.kind": "linear"}),
+        ("en_hi", [], {"optimizer.weight_decay": 0.05, "schedule.kind": "constant"}),
     ],
 )
 def test_fine_tuning_takes_the_shape_and_any_unstated_language_and_no_more(

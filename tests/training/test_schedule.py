@@ -6,14 +6,15 @@ from dataclasses import dataclass, fields
 from typing import get_args
 
 import pytest
-from runs import AUGMENTED, assert_identical, column, summary
+from runs import AUGMENTED, assert_identical, column, contents, steps, summary
 
+from nmt import load_config
 from nmt.config import Config, OptimizerSettings, ScheduleSettings, TrainSettings, chosen
 from nmt.config.loading import parse_overrides
 from nmt.data.samplers import SAMPLERS
 from nmt.runtime.errors import UserError
 from nmt.training.optim.optimizers import OPTIMIZERS
-from nmt.training.optim.schedule import SCHEDULES, Schedule, has_ended
+from nmt.training.optim.schedule import SCHEDULES, Schedule, has_ended, limits_of
 
 LINEAR = "schedule.kind=linear", "schedule.warmup=2", "schedule.peak=0.004"
 
@@ -38,20 +39,31 @@ class Run:
     step: int = 0
     seconds: float = 0
     state: dict = None
+    before_decay: dict = None
 
     def launch(self, settings, stop=None, pace=1):
         """Returns the learning rates. The run's first update takes 5 seconds, and the others `pace`."""
         schedule, rates = Schedule(config(settings), EpochsOfTen(), self.state), []
+        if schedule.go_back_to:
+            assert self.before_decay["step"] == schedule.go_back_to
+            self.step, self.seconds = schedule.go_back_to, self.before_decay["seconds"]["updates"]
+            schedule = Schedule(config(settings), EpochsOfTen(), self.before_decay)
+        schedule.announce(self.step)
         while not (reason := schedule.reason_to_end(self.step)) and self.step != stop:
             if schedule.timing_is_due(self.step):
                 schedule.fit_to_budget(self.step, self.seconds, self.seconds)
             self.seconds += pace if self.step else 5
             self.step += 1
             rates.append(schedule.lr(self.step))
-        self.state = json.loads(json.dumps(schedule.state_dict()))
-        self.state |= {"step": self.step, "seconds": {"updates": self.seconds}}
+            schedule.note_update(self.step)
+            if self.step == schedule.last_step_at_peak:
+                self.before_decay = self.saved(schedule)
+        self.state = self.saved(schedule)
         self.summary = {"step": self.step, "epochs": self.step / 10, "stopped_by": reason}
         return rates
+
+    def saved(self, schedule):
+        return json.loads(json.dumps(schedule.state_dict())) | {"step": self.step, "seconds": {"updates": self.seconds}}
 
 
 @pytest.mark.parametrize(
@@ -90,13 +102,56 @@ def test_a_new_run_decays_to_its_earliest_limit(settings, end, reason):
     assert rates[:2] == [0.002, 0.004] and rates[2:] == line(end, 3) and run.summary["stopped_by"] == reason
 
 
+def test_a_decay_without_an_end_is_refused():
+    with pytest.raises(UserError, match="needs an end"):
+        Run().launch("")
+
+
+@pytest.mark.parametrize("kind", ["linear", "constant"])
 @pytest.mark.parametrize(
-    ("settings", "error"),
-    [("", "needs an end"), ("schedule.end=2", "must come after"), ("train.max_updates=2", "within schedule.warmup=2")],
+    ("limit", "updates"),
+    [
+        ("schedule.end=1", 1),
+        ("schedule.end=30", 30),
+        ("schedule.end=300", 300),
+        ("train.max_updates=30", 30),
+        ("train.max_epochs=3", 30),
+        ("schedule.budget=100s", 92),
+        ("schedule.budget=100s train.max_epochs=3", 30),
+    ],
 )
-def test_a_decay_without_room_or_without_an_end_is_refused(settings, error):
-    with pytest.raises(UserError, match=error):
-        Run().launch(settings)
+def test_any_short_run_reaches_its_peak_within_half_of_it_and_decays(kind, limit, updates):
+    rates = Run().launch(f"schedule.kind={kind} schedule.warmup=250 {limit}")
+    assert len(rates) == updates and rates.index(0.004) < max(1, updates / 2)
+    assert updates == 1 or rates[-1] < 0.004 / 6
+
+
+def test_the_constant_schedule_holds_its_peak_and_then_falls_in_a_line():
+    rates = Run().launch("schedule.kind=constant schedule.end=21")
+    assert rates == pytest.approx([0.002, *[0.004] * 13, *(0.004 * n / 8 for n in range(7, 0, -1))])
+
+
+@pytest.mark.parametrize("stop", [9, 14, 17, None])  # at the peak, at its last update, in the decay, and at the end
+@pytest.mark.parametrize(
+    ("first", "then"),
+    [
+        ("schedule.end=21", "schedule.end=42"),
+        ("train.max_epochs=2", "train.max_epochs=4"),
+        ("schedule.end=21", "schedule.end=22"),
+    ],
+)
+def test_a_constant_run_that_is_made_longer_has_the_rates_of_one_planned_so(first, then, stop):
+    planned = Run().launch(f"schedule.kind=constant {then}")
+    before = (run := Run()).launch(f"schedule.kind=constant {first}", stop)
+    after = run.launch(f"schedule.kind=constant {then}")
+    assert run.step == len(planned) and before[: -len(after) + run.step] + after == planned
+
+
+def test_twice_the_budget_is_about_twice_the_updates_and_no_jump():
+    (run := Run()).launch("schedule.kind=constant schedule.budget=200s")
+    rates = run.launch("schedule.kind=constant schedule.budget=400s")
+    assert run.step == pytest.approx(len(Run().launch("schedule.kind=constant schedule.budget=400s")), rel=0.02)
+    assert rates[0] == 0.004 and rates == sorted(rates, reverse=True)
 
 
 @pytest.mark.parametrize("more", ["", "schedule.budget=10h"])
@@ -174,7 +229,7 @@ def test_a_budget_that_a_limit_keeps_from_counting_says_so(caplog):
 def test_a_real_run_is_made_longer_by_its_folder(nmt, tiny, tmp_path):
     nmt("train", *tiny(*LINEAR))
     command = "train", tmp_path / "run", "train.max_updates=20"
-    assert "from 0.000364 to 0.00168" in nmt(*command).err
+    assert "from update 12, with the learning rate of a run of that length: 0.00168" in nmt(*command).err
     assert column(tmp_path / "run", "train/lr")[12:] == line(20, 13) and "left as it is" in nmt(*command).err
 
 
@@ -189,3 +244,56 @@ def test_four_epochs_are_four_though_augmentation_makes_them_longer(more, nmt, t
     nmt("train", *tiny(*settings, "run.max_time=1h", "train.max_updates=1"))
     nmt("train", *tiny(*settings))
     assert_identical(tmp_path / "run", tmp_path / "straight")
+
+
+CONSTANT = *LINEAR, "schedule.kind=constant", "checkpoint.keep=2", "checkpoint.every=3", "validate.metric=loss"
+
+
+def test_a_real_constant_run_that_is_made_longer_is_the_one_planned_so(nmt, tiny, tmp_path):
+    run = tmp_path / "run"
+    nmt("train", *tiny(*CONSTANT, "train.max_updates=24", name="planned"))
+    nmt("train", *tiny(*CONSTANT))
+    assert steps(run) == [8, 9, 12]
+    (run / "checkpoints/step-00000012/notes.txt").write_text("mine")
+    assert "Going back to update 8" in nmt("train", run, "train.max_updates=24").err
+    assert_identical(run, tmp_path / "planned")
+    assert steps(run) == steps(tmp_path / "planned")
+    assert (run / "checkpoints/step-00000012.earlier-1/notes.txt").read_text() == "mine"
+
+
+def test_a_finished_model_stays_until_the_longer_run_has_a_better_one(nmt, tiny, tmp_path):
+    def weights():
+        return [data for name, data in contents(tmp_path / "run/model").items() if name.suffix == ".safetensors"]
+
+    nmt("train", *tiny(*CONSTANT))
+    finished = weights()
+    nmt("train", *tiny(*CONSTANT, "train.max_updates=16", "schedule.peak=1e-9"))
+    nmt("train", tmp_path / "run", "decode.beam=2")
+    assert summary(tmp_path / "run")["model"]["kind"] == "earlier" and weights() == finished
+
+
+def test_without_its_checkpoint_from_before_the_decay_a_run_still_goes_on(nmt, tiny, tmp_path):
+    nmt("train", *tiny(*CONSTANT))
+    (tmp_path / "run/checkpoints/step-00000008/training.json").write_text("")
+    assert "learning rate will jump" in nmt("train", tmp_path / "run", "train.max_updates=16").err
+    assert column(tmp_path / "run", "step") == list(range(1, 17))
+
+
+@pytest.mark.parametrize(
+    ("recipe", "given", "limits"),
+    [
+        ("en_hi", "", {"train.max_epochs", "schedule.budget"}),
+        ("en_hi", "schedule.budget=30h", {"schedule.budget"}),
+        ("en_hi", "schedule.budget=30h train.max_epochs=5", {"train.max_epochs", "schedule.budget"}),
+        ("en_hi", "schedule.budget=null", {"train.max_epochs"}),
+        ("en_hi", "train.max_epochs=200", {"train.max_epochs"}),
+        ("en_hi", "train.max_updates=50", {"train.max_updates", "train.max_epochs", "schedule.budget"}),
+        ("finetune", "train.max_updates=2000 run.init_from=x", {"train.max_updates"}),
+        ("laptop", "schedule.budget=45m", {"schedule.budget"}),
+        ("laptop", "train.max_updates=1000", {"train.max_updates", "schedule.end"}),
+        ("laptop", "train.max_updates=99000", {"train.max_updates"}),
+        ("demo", "schedule.end=50", {"train.max_updates"}),
+    ],
+)
+def test_a_length_that_the_user_gives_wins_over_the_recipes(recipe, given, limits, tmp_path):
+    assert set(limits_of(load_config(recipe, ["data.train=x", f"run.dir={tmp_path}", *given.split()]))) == limits

@@ -34,7 +34,7 @@ def test_training_equals_a_textbook_loop(step, nmt, tiny, tmp_path):
     ]
     optimizer = torch.optim.AdamW(groups, lr=0.004, betas=(0.9, 0.98), eps=1e-6)
     schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, lambda n: min((n + 1) / 10, (10 / (n + 1)) ** 0.5))
-    loader, losses, norms = TrainLoader(config, data.train, torch.device("cpu")), [], []
+    loader, losses, norms = TrainLoader(config, data, torch.device("cpu")), [], []
     for _ in range(12):
         batch = loader.collate(loader.next_update().rows)
         real = batch.target.segments > 0
@@ -99,8 +99,9 @@ def test_a_p100_without_kernels_is_told_which_build_to_install():
 def test_bf16_is_used_only_where_it_is_native():
     assert [gpu_precision(wanted, False) for wanted in ("auto", "bf16", "fp32")] == ["fp16", "fp16", "fp32"]
     assert [gpu_precision(wanted, True) for wanted in ("auto", "fp16")] == ["bf16", "fp16"]
-    assert [cpu_precision(wanted, True) for wanted in ("auto", "bf16", "fp16")] == ["fp32", "bf16", "fp32"]
-    assert cpu_precision("bf16", False) == "fp32"
+    assert [cpu_precision(wanted, True, 128) for wanted in ("auto", "fp32", "fp16")] == ["bf16", "fp32", "fp32"]
+    assert [cpu_precision(wanted, True, 96) for wanted in ("auto", "bf16")] == ["fp32", "bf16"]
+    assert [cpu_precision(wanted, False, 512) for wanted in ("auto", "bf16")] == ["fp32", "fp32"]
 
 
 @pytest.mark.parametrize("step", ["fast", "plain"])

@@ -98,7 +98,9 @@ def _random_batch() -> Batch:
     tokens = torch.randint(_VOCABULARY, (3, *segments.shape))
     tokens[:, 0, :4] = torch.arange(4)
     source, target, labels = tokens
-    return Batch(Sequences(source, positions, segments), Sequences(target, positions, segments), labels)
+    same_pair = (segments[:, :, None] == segments[:, None, :]) & (segments[:, :, None] > 0)
+    alignment = torch.rand(same_pair.shape) * same_pair
+    return Batch(Sequences(source, positions, segments), Sequences(target, positions, segments), labels, alignment)
 
 
 def _compare_update(plain: PlainStep, fast: FastStep, batches: list[Batch], loss_weight: float) -> str | None:

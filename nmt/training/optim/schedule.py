@@ -12,6 +12,8 @@ from nmt.runtime.logging import log
 
 MAX_UPDATES, MAX_EPOCHS, END, BUDGET = "train.max_updates", "train.max_epochs", "schedule.end", "schedule.budget"
 _RESERVE = 0.05  # of the time that is left, for validation and checkpoints
+_DECAY_SHARE = 0.4  # of the updates after the warm-up, in the constant schedule
+_FIRST_TIMING = 10  # the update after which a budget is first compared with the warm-up
 
 
 def noam(step: int, warmup: int, end: float) -> float:
@@ -24,12 +26,19 @@ def linear(step: int, warmup: int, end: float) -> float:
     return (end + 1 - step) / (end + 1 - warmup)
 
 
+def constant(step: int, warmup: int, end: float) -> float:
+    """The peak for most of the run, and then a straight line to zero: warm-up, stable, decay (WSD)."""
+    return min(1.0, linear(step, warmup, end) / _DECAY_SHARE)
+
+
 # Each gives the learning rate, as a share of its peak, for an update after the warm-up and up to the end.
 SCHEDULES: dict[str, Callable[[int, int, float], float]] = {
     "noam": noam,
     "linear": linear,
+    "constant": constant,
 }
 OPEN_ENDED = {"noam"}  # these do not depend on the end, and so ignore `schedule.end`
+HOLDS_PEAK = {"constant"}  # these depend on it only in a final decay, so a longer run can go on from before that
 
 
 def peak_lr(config: Config) -> float:
@@ -77,21 +86,51 @@ class Schedule:
         """With a checkpoint's `state`, the end is the stored one, or a later one if a limit has been raised."""
         self._decay = chosen(SCHEDULES, "schedule.kind", config.schedule.kind)
         self._open_ended = config.schedule.kind in OPEN_ENDED
+        self._holds_peak = config.schedule.kind in HOLDS_PEAK
         self._peak = peak_lr(config)
         self._limits = limits_of(config)
         self._loader = loader
-        self._warmup: int = state["schedule"]["warmup"] if state else self._fitted_warmup(config.schedule.warmup)
+        stored = state["schedule"] if state else {}
+        self._wanted_warmup: int = stored.get("warmup", config.schedule.warmup)
+        self._warmup = self._wanted_warmup
         self._seconds_to_half_warmup: float = state["seconds_to_half_warmup"] if state else 0.0
-        if state and state["schedule"]["end"]:
-            self._end: End | None = End(**state["schedule"]["end"])
-            self._lengthen(self._end, state)
+        self._stored_end = End(**stored["end"]) if stored.get("end") else None
+        self._stored_limits: dict[str, float] = stored.get("limits", {})
+        self.last_step_at_peak: int | None = stored.get("last_step_at_peak")  # known once the final decay begins
+        self.go_back_to: int | None = None  # an earlier update, from which a run that is made longer should go on
+
+        self._end: End | None = self._stored_end
+        if state and self._stored_end:
+            self._lengthen(self._stored_end, state)
         else:
             self._end = self._first_end()
+        if not state and (ends := [self._end] if self._end else self._stops_of_whole_runs()):
+            self._fit_warmup(min(map(self._step_of, ends)))
+
+    def announce(self, step: int) -> None:
+        """Tell the user where this launch's schedule is not what the settings, or the last launch, would suggest."""
+        if self._warmup != self._wanted_warmup:
+            log.info(f"The run is short, so its warm-up takes {self._warmup} updates, and not {self._wanted_warmup}")
+        if not (self._end and self._stored_end):
+            return
+        end, old_end = self._step_of(self._end), self._step_of(self._stored_end)
+        if self._end != self._stored_end:
+            log.info(
+                f"The schedule now ends at update {end}, not {old_end}. It goes on from update {step}, "
+                f"with the learning rate of a run of that length: {self.lr(step + 1):.3g}."
+            )
+        elif any(self._limits.get(name) not in (None, self._stored_limits.get(name)) for name in (END, BUDGET)):
+            log.warning(
+                f"the schedule still ends at update {old_end}. It is never made shorter, "
+                "and a budget cannot make it longer than train.max_updates and train.max_epochs allow."
+            )
 
     def lr(self, step: int) -> float:
         """The learning rate of an update. Updates count from 1."""
         if step <= self._warmup:
             return self._peak * step / self._warmup
+        if not (self._end or self._open_ended):  # a budget is about to set it
+            return self._peak
         return self._peak * self._decay(step, self._warmup, self._step_of(self._end) if self._end else math.inf)
 
     @property
@@ -108,21 +147,30 @@ class Schedule:
             return BUDGET if self._open_ended else END
         return None
 
-    def seconds(self, update_seconds: float) -> float | None:
-        """How long a new run would train at this speed, if anything limits it."""
-        times = [self.last_step * update_seconds] if self.last_step else []
+    def note_update(self, step: int) -> None:
+        """Remember the last update at a constant peak. With an end in epochs, that is not known in advance."""
+        if self._holds_peak and self.last_step_at_peak is None and step >= self._warmup:
+            self.last_step_at_peak = step if self.lr(step + 1) < self._peak else None
+
+    def duration(self, update_seconds: float) -> tuple[float, str] | None:
+        """How many seconds a new run would train at this speed, and the setting that would end it, if any would."""
+        times = [(self._step_of(end) * update_seconds, end.setting) for end in (*self._stops(), self._end) if end]
         if self._awaits_timing:
-            times.append(max(self._limits[BUDGET], self._warmup * update_seconds))
+            times.append((self._limits[BUDGET], BUDGET))
         return min(times, default=None)
 
     def timing_is_due(self, step: int) -> bool:
         """Whether `fit_to_budget` must be called after this update."""
-        return self._awaits_timing and (step == self._warmup // 2 or step >= self._warmup)
+        return self._awaits_timing and step > 0 and (step in (_FIRST_TIMING, self._warmup // 2) or step >= self._warmup)
 
     def fit_to_budget(self, step: int, update_seconds: float, total_seconds: float) -> None:
         """Time the second half of the warm-up, whose learning rates do not depend on the end. Then choose the end."""
-        if step < self._warmup:
+        if step == _FIRST_TIMING < self._warmup // 2 and not self._open_ended:
+            rough_end = self._end_of_budget(step, total_seconds, update_seconds / step).step
+            self._fit_warmup(max(rough_end, 4 * step))  # the half that is timed must still lie ahead
+        if step == self._warmup // 2:
             self._seconds_to_half_warmup = update_seconds
+        if step < self._warmup:
             return
         timed_updates = step - self._warmup // 2 if self._seconds_to_half_warmup else step
         pace = (update_seconds - self._seconds_to_half_warmup) / timed_updates
@@ -132,6 +180,7 @@ class Schedule:
     def state_dict(self) -> dict[str, Any]:
         """What a checkpoint keeps: the warm-up, the end, and the limits under which it was chosen."""
         schedule = {"warmup": self._warmup, "end": self._end and asdict(self._end), "limits": self._limits}
+        schedule |= {"last_step_at_peak": self.last_step_at_peak}
         return {"schedule": schedule, "seconds_to_half_warmup": self._seconds_to_half_warmup}
 
     @property
@@ -146,50 +195,37 @@ class Schedule:
         updates, epochs = int(self._limits.get(MAX_UPDATES, 0)), int(self._limits.get(MAX_EPOCHS, 0))
         return [end for end in (End(MAX_UPDATES, step=updates), End(MAX_EPOCHS, epoch=epochs)) if end.step or end.epoch]
 
-    def _fitted_warmup(self, warmup: int) -> int:
-        """A small corpus makes a run of so many epochs short. At least half of it is left for the decay."""
-        if self._open_ended or END in self._limits or MAX_EPOCHS not in self._limits:
-            return warmup
-        updates = self._loader.updates_to_finish(int(self._limits[MAX_EPOCHS]))
-        if (fitted := max(1, updates // 2)) < warmup:
-            log.info(f"This run has only {updates} updates, so its warm-up takes {fitted}, and not {warmup}")
-        return min(warmup, fitted)
+    def _stops_of_whole_runs(self) -> list[End]:
+        """A `train.max_updates` within the warm-up is a trial of a longer run, if anything else ends that."""
+        is_trial = len(self._limits) > 1 and self._limits.get(MAX_UPDATES, math.inf) <= self._wanted_warmup
+        return [end for end in self._stops() if not (is_trial and end.setting == MAX_UPDATES)]
+
+    def _fit_warmup(self, last_step: int) -> None:
+        """A short run must still reach its peak, and have at least half of its updates left to decay."""
+        if not self._open_ended:
+            self._warmup = min(self._warmup, max(1, last_step // 2))
 
     def _first_end(self) -> End | None:
-        """A new run's. A stop within the warm-up is a trial of a longer run, and does not count."""
+        """A new run's."""
         if END in self._limits:
-            if self._limits[END] <= self._warmup:
-                raise UserError(f"schedule.end must come after schedule.warmup={self._warmup}. Change one of them.")
             return End(END, step=int(self._limits[END]))
         if self._open_ended or BUDGET in self._limits:
             return None
         if not self._stops():
             raise UserError(f"this schedule.kind needs an end. Set {END}, {BUDGET}, {MAX_EPOCHS} or {MAX_UPDATES}.")
-        stops = [end for end in self._stops() if self._step_of(end) > self._warmup]
-        if not stops:
-            first = min(map(self._step_of, self._stops()))
-            raise UserError(f"the run ends at update {first}, within schedule.warmup={self._warmup}. Shorten that.")
-        return min(stops, key=self._step_of)
+        return min(self._stops_of_whole_runs(), key=self._step_of)
 
     def _end_of_budget(self, step: int, seconds_spent: float, update_seconds: float) -> End:
         seconds_left = self._limits[BUDGET] - seconds_spent
         return End(BUDGET, step=step + max(1, int(seconds_left * (1 - _RESERVE) / update_seconds)))
 
     def _lengthen(self, stored: End, state: dict[str, Any]) -> None:
-        step, seconds, old_limits = state["step"], state["seconds"], state["schedule"]["limits"]
-        old_end, old_lr = self._step_of(stored), self.lr(step)
-        later = self._later_ends(stored, old_limits, step, seconds)
+        later = self._later_ends(stored, self._stored_limits, state["step"], state["seconds"])
         self._end = max(stored, min(later, key=self._step_of, default=stored), key=self._step_of)
         if self._end != stored:
-            log.info(
-                f"The schedule now ends at update {self._step_of(self._end)}, not {old_end}. The learning rate goes "
-                f"from {old_lr:.3g} to {self.lr(step + 1):.3g}, as in a run of that length."
-            )
-        elif any(self._limits.get(name) not in (None, old_limits.get(name)) for name in (END, BUDGET)):
-            log.warning(
-                f"the schedule still ends at update {old_end}. It is never made shorter, "
-                "and a budget cannot make it longer than train.max_updates and train.max_epochs allow."
-            )
+            if self.last_step_at_peak != state["step"]:
+                self.go_back_to = self.last_step_at_peak
+            self.last_step_at_peak = None
 
     def _later_ends(self, stored: End, old_limits: dict[str, float], step: int, seconds: dict[str, float]) -> list[End]:
         """The ends that changed limits ask for. docs/training.md has these rules as a table."""

@@ -1,0 +1,146 @@
+"""The table of which tokens translate which, and the two ways in which training uses it."""
+
+import random
+from collections import defaultdict
+from itertools import chain
+
+import numpy as np
+import pytest
+import torch
+import torch.nn.functional as F
+from hypothesis import given
+from hypothesis import strategies as st
+from models import random_model, random_store, sampler_for
+from runs import LEXICAL, assert_same_updates, column, summary
+
+from nmt.config import TrainSettings
+from nmt.data import lexical_table
+from nmt.data.batch import Batch
+from nmt.data.collate import collate
+from nmt.data.lexical_embeddings import move_embeddings
+from nmt.data.lexical_table import LexicalTable, learn_lexical_table
+from nmt.data.store import TokenStore
+from nmt.model.fused_loss import FusedLoss
+from nmt.model.loss import compute_loss
+
+START, END, SIZE = 2, 3, 50
+
+
+def store_of(pairs):
+    sources, targets = [[*source, END] for source, _ in pairs], [[START, *target, END] for _, target in pairs]
+    columns = [*chain(*sources)], [*map(len, sources)], [*chain(*targets)], [*map(len, targets)]
+    return TokenStore.of([torch.tensor(column, dtype=torch.int32) for column in columns], [len(pairs)])
+
+
+def table_of(store):
+    entries = learn_lexical_table(store, target_prefix=1)
+    return LexicalTable(torch.from_numpy(entries["key"].copy()), torch.from_numpy(entries["probability"].copy()))
+
+
+def dense(table):
+    return table.probability(torch.arange(SIZE)[None], torch.arange(SIZE)[:, None])
+
+
+def textbook_model_1(pairs):
+    probability = defaultdict(lambda: 1.0)
+    for _ in range(5):
+        counts, totals = defaultdict(float), defaultdict(lambda: 1.0)
+        for source, target in pairs:
+            for word in target:
+                total = sum(probability[other, word] for other in [*source, END])
+                for other in [*source, END]:
+                    counts[other, word] += probability[other, word] / total
+                    totals[other] += probability[other, word] / total
+        probability = {key: count / totals[key[0]] for key, count in counts.items()}
+    return probability
+
+
+def ciphered(count):
+    """Source token n is translated as n + 20, in another order."""
+    rng = random.Random(0)
+    sources = [rng.sample(range(4, 24), rng.randint(2, 6)) for _ in range(count)]
+    return [(source, [token + 20 for token in rng.sample(source, len(source))]) for source in sources]
+
+
+SENTENCES = st.lists(st.integers(4, 12), min_size=1, max_size=6)
+
+
+@given(st.lists(st.tuples(SENTENCES, SENTENCES), min_size=1, max_size=20), st.sampled_from([1, 30, 10**6]))
+def test_the_table_is_the_textbooks_whatever_its_blocks(pairs, block_cells):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(lexical_table, "_BLOCK_CELLS", block_cells)
+        found = dense(table_of(store_of(pairs)))
+    expected = torch.zeros(SIZE, SIZE)
+    for key, probability in textbook_model_1(pairs).items():
+        expected[key] = probability
+    torch.testing.assert_close(found, expected, atol=1e-4, rtol=1e-5)
+
+
+def test_a_sample_of_a_large_corpus_still_finds_each_translation(monkeypatch):
+    monkeypatch.setattr(lexical_table, "_MOST_CELLS", 5000)
+    store = store_of(ciphered(3000))
+    assert len(lexical_table._sample(store)) < 300
+    assert dense(table_of(store))[4:24].argmax(dim=1).tolist() == list(range(24, 44))
+
+
+@pytest.mark.parametrize("tied", [False, True])
+def test_tokens_start_near_those_that_are_used_alike_and_near_their_translations(tied):
+    rng = random.Random(0)
+    sources = [[rng.randrange(4, 14), rng.randrange(14, 24)] for _ in range(2000)]  # an adjective, and then a noun
+    store = store_of([(source, [token + 20 for token in source]) for source in sources])
+    torch.manual_seed(0)
+    target = torch.randn(SIZE, 256) / 16
+    source = target if tied else torch.randn(SIZE, 256) / 16
+    unused = source[44:].clone(), target[44:].clone()
+    move_embeddings(source, target, store, table_of(store))
+
+    alike = F.cosine_similarity(target[24:44, None], target[None, 24:44], dim=2).fill_diagonal_(0)
+    assert min(alike[:10, :10].mean(), alike[10:, 10:].mean()) > 0.15 + alike[:10, 10:].mean()
+    assert (source[4:24] @ target[24:44].T).argmax(dim=1).tolist() == list(range(20))
+    assert torch.cat([source[4:24], target[24:44]]).norm(dim=1).tolist() == pytest.approx([1] * 40, abs=0.15)
+    assert source[44:].equal(unused[0]) and target[44:].equal(unused[1])
+
+
+@pytest.mark.parametrize("row_length", [None, 64])
+def test_each_label_is_aligned_to_its_own_translation_in_its_own_pair(row_length):
+    store = store_of(ciphered(500))
+    sampler = sampler_for(store, 256, row_length=row_length)
+    batch = collate(store, sampler.update(sampler.plan(0), 0).rows, torch.device("cpu"))
+    alignment = table_of(store).alignment(batch)
+    is_word = (batch.target.segments > 0) & (batch.labels != END)
+    chance, place = alignment.max(dim=2)
+    assert (batch.source.tokens.gather(1, place) + 20 == batch.labels)[is_word].all() and chance[is_word].min() > 0.8
+    assert not alignment[batch.target.segments[:, :, None] != batch.source.segments[:, None]].any()
+    assert not alignment[~is_word].any() and (alignment.sum(dim=2) <= 1).all()
+
+
+@pytest.mark.parametrize("rdrop", [0, 2.5])
+@pytest.mark.parametrize(("layers", "guided"), [(1, 0), (3, 1)])
+def test_the_loss_is_the_cross_entropy_of_the_attention_that_the_model_uses(layers, guided, rdrop):
+    model, store = random_model(decoder_layers=layers), random_store([(5, 4), (3, 6), (7, 2)])
+    sampler = sampler_for(store, 64, row_length=64)
+    plain = collate(store, sampler.update(sampler.plan(0), 0).rows, torch.device("cpu"))
+    batch = Batch.of(*plain.tensors(), table_of(store).alignment(plain))
+    seen = []
+    attention = model.decoder[guided].cross_attention.block.attention
+    attention.register_forward_pre_hook(lambda _, arguments: seen.append(arguments))
+    model(batch.source, batch.target)
+    queries, keys, _, mask = seen[0]
+    weights = F.scaled_dot_product_attention(queries, keys, torch.eye(64).expand(1, 2, 64, 64), mask)[:, 0]
+    expected = -0.3 * torch.xlogy(batch.alignment, weights).sum()
+
+    settings = TrainSettings(guided_alignment=0.3, rdrop=rdrop)
+    unguided = compute_loss(model, plain, TrainSettings(rdrop=rdrop)).total
+    for loss in compute_loss(model, batch, settings), FusedLoss(model, settings)(batch):
+        assert expected > 1 and loss.sums["alignment"].item() == pytest.approx(expected.item(), rel=1e-5)
+        assert loss.total.item() == pytest.approx((unguided + expected).item(), rel=1e-5)
+
+
+def test_a_guided_run_learns_the_alignment_in_the_fast_step_as_in_the_plain_one(nmt, tiny, tmp_path):
+    settings = *LEXICAL, "train.max_updates=30", "schedule.peak=0.02", "checkpoint.every=99"
+    nmt("train", *tiny(*settings, "train.step=plain", name="plain"))
+    nmt("train", *tiny(*settings))
+    assert summary(tmp_path / "run")["hardware"]["step"] == "fast"
+    assert_same_updates(tmp_path / "run", tmp_path / "plain", 1e-3)
+    losses = column(tmp_path / "run", "train/alignment")
+    assert np.mean(losses[-5:]) < 0.9 * np.mean(losses[:5])
