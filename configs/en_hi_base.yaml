@@ -32,7 +32,7 @@ model:
   activation_dropout: 0
 train:
   max_epochs: 100
-  update_tokens: 32768  # large enough for a second card to pay
+  update_tokens: 32768  # large enough for a second GPU to speed it up
   guided_alignment: 0.3
   half_exchange: true
 optimizer:

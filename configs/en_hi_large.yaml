@@ -3,7 +3,7 @@ data:
   source_lang: en
   target_lang: hi
   train:
-    - hf:cfilt/iitb-english-hindi  # first, so that its translation is the one kept of a source that both have
+    - hf:cfilt/iitb-english-hindi  # first, so its translation is kept when both corpora have a source
     - {path: "hf:ai4bharat/samanantar:hi", source_column: src, target_column: tgt}
   dev: hf:cfilt/iitb-english-hindi
   test:
@@ -37,7 +37,7 @@ model:
   activation_dropout: 0
 train:
   max_epochs: 30
-  update_tokens: 32768  # large enough for a second card to pay
+  update_tokens: 32768  # large enough for a second GPU to speed it up
   guided_alignment: 0.3
   half_exchange: true
 optimizer:

@@ -46,7 +46,7 @@ model:
   activation_dropout: 0
 train:
   max_epochs: 100
-  update_tokens: 8192  # R-Drop passes each through the model twice
+  update_tokens: 8192  # R-Drop passes each token through the model twice
   rdrop: 2.5
   guided_alignment: 0.3
   half_exchange: true

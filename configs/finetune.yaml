@@ -1,4 +1,4 @@
-# Go on training a model on your pairs. Give run.init_from, which sets the shape, and data.train and the languages.
+# Fine-tune a model on your pairs. Give run.init_from, which sets the shape, and data.train and the languages.
 data:
   max_length: 126
 model:
@@ -8,7 +8,7 @@ model:
 train:
   max_epochs: 5
   update_tokens: 4096
-  freeze: embeddings  # most pieces are rare in a small corpus, and they are much of a large model's memory
+  freeze: embeddings  # most tokens are rare in a small corpus, and embeddings take much of a large model's memory
 optimizer:
   eps: 1e-6
 schedule:

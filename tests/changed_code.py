@@ -57,11 +57,11 @@ def scores(run, pairs):
 
     saved = SavedModel.read(max((run / "checkpoints").glob("step-*")))
     model, tokenizers = saved.build(), saved.tokenizers
-    sources = [tokenizers.frame_source(tokenizers.source.encode_one(source)) for source, _ in pairs]
+    sources = [tokenizers.add_source_special_tokens(tokenizers.source.encode_one(source)) for source, _ in pairs]
     targets = [tokenizers.target.encode_one(target) for _, target in pairs]
 
     def nll(source, target):
-        framed = tokenizers.frame_target(target)
+        framed = tokenizers.add_target_special_tokens(target)
         logits = model(*(Sequences.padded([side], torch.device("cpu")) for side in (source, framed[:-1])))
         return torch.nn.functional.cross_entropy(logits, torch.tensor(framed[1:]), reduction="sum").item()
 

@@ -116,8 +116,12 @@ def measure_training(settings: list[str], environment: dict[str, str], log: Path
 def count_in_store(prepared: Path, pairs: list[Pair]) -> int:
     """How many of these pairs are stored for training. It compares tokens, and uses nothing of the cleaning."""
     store, tokenizers = TokenStore.open(prepared / "train"), Tokenizers.load(prepared, source_bos=False)
-    sources = [tokenizers.frame_source(tokenizers.source.encode_one(normalize(source))) for source, _ in pairs]
-    targets = [tokenizers.frame_target(tokenizers.target.encode_one(normalize(target))) for _, target in pairs]
+    sources = [
+        tokenizers.add_source_special_tokens(tokenizers.source.encode_one(normalize(source))) for source, _ in pairs
+    ]
+    targets = [
+        tokenizers.add_target_special_tokens(tokenizers.target.encode_one(normalize(target))) for _, target in pairs
+    ]
     wanted = {(tuple(source), tuple(target)) for source, target in zip(sources, targets, strict=True)}
     sums, found = [sum(source) * 2**24 + sum(target) for source, target in wanted], 0
     for first in range(0, len(store), 100_000):

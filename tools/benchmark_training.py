@@ -106,7 +106,7 @@ def product_rate() -> float:
 
 def write_pieces(data: Prepared, config: Config, folder: Path) -> None:
     """The same pairs and vocabulary for other toolkits: spm.vocab, and {train,dev}.LANGUAGE.sp with spaced pieces."""
-    pieces, target = data.tokenizers.target.pieces(), data.tokenizers.target
+    pieces, target = data.tokenizers.target.subwords(), data.tokenizers.target
     (folder / "spm.vocab").write_text("".join(f"{piece}\t0\n" for piece in pieces), encoding="utf-8")
     for split, store in (("train", data.train), ("dev", data.dev)):
         for language, side in zip(config.data.languages, (store.source, store.target), strict=True):

@@ -58,7 +58,7 @@ def draw_terms(pairs: list[tuple[str, str]], count: int) -> list[tuple[str, str]
 
 
 def repaired(found: list[RankedTranslation]) -> int:
-    return sum(any("is a guess" in warning for warning in one.warnings) for one in found)
+    return sum(any("check the position of" in warning for warning in one.warnings) for one in found)
 
 
 def report(engine: Engine, pairs: list[tuple[str, str]]) -> None:

@@ -16,7 +16,7 @@ def average(folders: Sequence[Path]) -> SavedModel:
     """The mean of models, read one at a time, so that memory does not grow with their number.
 
     Give the oldest first, since a run that is training prunes that one next. The last one's description is kept,
-    and so are its buffers of whole numbers.
+    and so are its integer buffers.
     """
     sums: dict[str, Tensor] = {}
     steps: list[int] = []

@@ -29,7 +29,7 @@ def users_files(folder: Path) -> list[Path]:
 
 
 def sign_card(path: Path) -> None:
-    """End a card with a digest of itself. Once a user has changed it, it is theirs, and no later model replaces it."""
+    """End a card with its own digest, so that a card which the user has edited is never replaced."""
     text = path.read_bytes()
     path.write_bytes(text + _signature(text))
 
@@ -49,11 +49,11 @@ def _signature(text: bytes) -> bytes:
 def new_model_folder(path: Path) -> Iterator[Path]:
     """Like `new_folder`, but the user's files in an old one are carried over. A link to a folder stays a link."""
     path = path.resolve()
-    with new_folder(path) as aside:
-        yield aside
+    with new_folder(path) as temporary:
+        yield temporary
         for entry in users_files(path):
-            (aside / entry.name).unlink(missing_ok=True)  # our card gives way to the user's
+            (temporary / entry.name).unlink(missing_ok=True)  # our card gives way to the user's
             if entry.is_dir() and not entry.is_symlink():
-                shutil.copytree(entry, aside / entry.name, symlinks=True)
+                shutil.copytree(entry, temporary / entry.name, symlinks=True)
             else:
-                shutil.copy2(entry, aside / entry.name, follow_symlinks=False)
+                shutil.copy2(entry, temporary / entry.name, follow_symlinks=False)

@@ -21,7 +21,7 @@ from nmt.runtime.errors import UserError
 from nmt.runtime.storage import write_json
 from nmt.text.tokenizer import Tokenizers
 
-TRAINING_STATE = "training"  # the start of the name of every file that translating does not need
+TRAINING_STATE = "training"  # the prefix of every file that translating does not need
 
 
 @dataclass(frozen=True)
@@ -35,10 +35,10 @@ class SavedModel:
 
     def build(self) -> Transformer:
         """A Transformer with these weights, on the CPU and ready to translate."""
-        return self.load_into(skeleton(self.info.model, self.tokenizers))
+        return self.load_into(meta_model(self.info.model, self.tokenizers))
 
     def load_into(self, model: Transformer) -> Transformer:
-        """Give a model from `skeleton` a copy of these weights, and return it."""
+        """Copy these weights into a model from `meta_model`, and return it."""
         self.require_fit(model)
         tensors = model.state_dict(keep_vars=True)
         copies = {}  # one for each of the model's tensors, so that what is shared stays shared
@@ -49,7 +49,7 @@ class SavedModel:
         return model.eval()
 
     def require_fit(self, model: Transformer) -> None:
-        """Refuse, by name, any weight that the model would not use, or would lack."""
+        """Raise an error that names any weight which is missing, unexpected or of the wrong shape."""
         tensors = model.state_dict(keep_vars=True)
         wanted = {name: tuple(tensor.shape) for name, tensor in tensors.items()}
         found = {name: tuple(weight.shape) for name, weight in self.weights.items()}
@@ -81,18 +81,18 @@ class SavedModel:
 
     @classmethod
     def read(cls, folder: Path) -> "SavedModel":
-        """Read a model folder or a checkpoint, and check that its files are whole. LoRA's additions are merged."""
+        """Read a model folder or a checkpoint, and verify its checksums. LoRA's adapters are merged."""
         model = cls.read_unmerged(folder)
         if not model.info.lora_base:
             return model
         try:
             return replace(model, info=replace(model.info, lora_base=None), weights=merge_lora(model.weights))
         except (LookupError, RuntimeError, ZeroDivisionError) as error:
-            raise UserError(f"the additions in {folder} do not fit its model ({error}). Restore them.") from error
+            raise UserError(f"the LoRA adapters in {folder} do not fit its model ({error}). Restore them.") from error
 
     @classmethod
     def read_unmerged(cls, folder: Path) -> "SavedModel":
-        """Like `read`, but LoRA's additions stay apart from the frozen weights, as training needs them."""
+        """Like `read`, but LoRA's adapters stay apart from the frozen weights, as training needs them."""
         info = read_info(folder)
         verify_checksums(folder, skip=TRAINING_STATE)
         tokenizers, weights = Tokenizers.load(folder, info.source_bos), dict(read_shards(folder, "model"))
@@ -101,7 +101,7 @@ class SavedModel:
         return cls(info, tokenizers, weights, SeenSentences.read(folder / SEEN_FILE))
 
 
-def skeleton(settings: ModelSettings, tokenizers: Tokenizers) -> Transformer:
+def meta_model(settings: ModelSettings, tokenizers: Tokenizers) -> Transformer:
     """A Transformer whose weights have shapes and no values. It takes next to no memory."""
     with _WithoutWeights(), torch.random.fork_rng([]):
         return Transformer(settings, tokenizers.source.size, tokenizers.target.size)

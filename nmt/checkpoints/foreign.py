@@ -1,4 +1,4 @@
-"""Model folders in other libraries' formats: which they are, and what they say of themselves. No weights are read."""
+"""Recognizing and describing model folders in other libraries' formats. No weights are read."""
 
 import json
 import re
@@ -22,7 +22,7 @@ _IMPORTABLE = {"marian": ("post", "paper"), "pegasus": ("pre", "paper"), "m2m_10
 
 
 def library_of(folder: Path) -> Library:
-    """Whose format a folder is in. Whatever is not clearly another's is ours, whose reader says what is wrong."""
+    """The library whose format a folder is in. An unclear folder counts as ours, so our reader reports the error."""
     config = read_config(folder)
     if "format_version" in config:
         return "nmt"
@@ -45,10 +45,10 @@ def layers_of(folder: Path, name: str) -> ModelSettings:
     config = read_config(folder)
     kind = str(config.get("model_type"))
 
-    def refusal(fault: str) -> UserError:
+    def refusal(problem: str) -> UserError:
         return UserError(
-            f"{name} cannot be imported: {fault}. Marian (OPUS-MT) and M2M100 (NLLB) can. To learn from this model, "
-            "distill it: translate with it and --pairs, and train the recipe student on the result."
+            f"{name} cannot be imported: {problem}. Marian (OPUS-MT) and M2M100 (NLLB) can. To learn from this model, "
+            "distill it: run nmt translate --pairs with it, and train the student recipe on the result."
         )
 
     if kind not in _IMPORTABLE:

@@ -38,8 +38,8 @@ class ModelInfo:
     max_source_length: Length  # the longest source that it knows well; longer ones are cut into parts
     steps: tuple[int, ...] = ()  # the update that these weights are from or, for an average, the updates
     scheduled: bool = False  # saved because checkpoint.every came round
-    before_decay: bool = False  # the last checkpoint at a constant peak, from which a longer run goes on
-    merit: float | None = None  # the run's dev metric, signed so that higher is better
+    before_decay: bool = False  # the last checkpoint before the learning-rate decay; a longer run starts here
+    merit: float | None = None  # the dev score, signed so that higher is better
     tags: dict[str, str] = field(default_factory=dict)  # the language that each asks for; "" stands for no tag
     corpora: dict[str, str | None] = field(default_factory=dict)  # what it was trained on, and each one's licence
     teachers: dict[str, str | None] = field(default_factory=dict)  # models that wrote some of that, with licences

@@ -26,15 +26,15 @@ class LoraBase:
         return cls(frozenset(frozen), _digest(frozen))
 
     def removed_from(self, weights: Mapping[str, Tensor]) -> dict[str, Tensor]:
-        """What a checkpoint holds: the additions, and any buffers."""
+        """What a checkpoint holds: the adapters, and any buffers."""
         return {name: weight for name, weight in weights.items() if name not in self.names}
 
 
 def with_base(checkpoint: Path, weights: Mapping[str, Tensor], digest: str) -> dict[str, Tensor]:
     """A checkpoint's weights, and the frozen ones that it was trained with. Any others are refused."""
     folder = parent_path(checkpoint.resolve().parent.parent)
-    problem = f"{checkpoint} holds only LoRA's additions to the model in {folder}, which"
-    remedy = "Restore that folder. To move a LoRA model, copy the whole run, or its folder model."
+    problem = f"{checkpoint} holds only the LoRA adapters for the model in {folder}, which"
+    remedy = "Restore that folder. To move a LoRA model, copy the whole run, or its model/ folder."
     if not folder.is_dir():
         raise UserError(f"{problem} is missing. {remedy}")
     frozen = {name: weight for name, weight in read_shards(folder, "model") if name not in weights}

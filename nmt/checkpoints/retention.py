@@ -38,7 +38,7 @@ def parent_path(run: Path) -> Path:
 
 
 def checkpoint_folders(run: Path) -> list[Path]:
-    """Oldest first, whole or not."""
+    """The run's checkpoint folders, oldest first, including incomplete ones."""
     folder = run / "checkpoints"
     entries = folder.iterdir() if folder.is_dir() else []  # not glob, to which an unreadable folder is an empty one
     return sorted(path for path in entries if re.fullmatch(r"step-\d+", path.name))
@@ -56,7 +56,7 @@ def list_checkpoints(run: Path) -> list[Checkpoint]:
 
 
 def best(checkpoints: list[Checkpoint], count: int) -> list[Checkpoint]:
-    """Of those that were validated, best first. A tie goes to the later one."""
+    """The best of the validated checkpoints, best first. A tie goes to the later one."""
     validated = [checkpoint for checkpoint in checkpoints if checkpoint.dev_score is not None]
     return sorted(validated, key=lambda checkpoint: (checkpoint.dev_score, checkpoint.step), reverse=True)[:count]
 
@@ -85,12 +85,12 @@ def find_model(path: Path) -> Path:
         return (best(checkpoints, 1) or checkpoints)[-1].path
     if unreadable := checkpoint_folders(path):
         return unreadable[-1]  # whoever reads it is told why it cannot be
-    fault = "holds no model or checkpoint" if path.is_dir() else "is not a folder"
-    raise UserError(f"{path} {fault}. Give a run's folder, its model folder, or one of its checkpoints.")
+    problem = "holds no model or checkpoint" if path.is_dir() else "is not a folder"
+    raise UserError(f"{path} {problem}. Give a run's folder, its model folder, or one of its checkpoints.")
 
 
 def despite_pruning(run: Path, read: Callable[[], T]) -> T:
-    """Read from a run that may be training. If that fails and its checkpoints changed meanwhile, it is done again."""
+    """Read from a run that may be training. Retry if the read fails and the checkpoints changed meanwhile."""
     for _ in range(_ATTEMPTS):
         before = checkpoint_folders(run)
         try:

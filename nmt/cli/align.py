@@ -24,13 +24,38 @@ _LEAST_SHARE, _SURE = 0.4, 0.65
 
 def add_arguments(parser: ArgumentParser) -> None:
     """Declare the command's options."""
-    parser.add_argument("source", type=path, metavar="SOURCE", help="text, subtitles, a page or a catalog; or a folder")
-    parser.add_argument("target", type=path, metavar="TARGET", help="its translation; it may be the same folder")
+    parser.add_argument(
+        "source",
+        type=path,
+        metavar="SOURCE",
+        help="a text file, subtitles, a web page or a gettext catalog; or a folder of them",
+    )
+    parser.add_argument(
+        "target",
+        type=path,
+        metavar="TARGET",
+        help="its translation. In folders, files are matched by name, ignoring extensions and language codes or names. "
+        "Both languages may be in one folder",
+    )
     add_languages(parser, required=True)
-    parser.add_argument("-o", "--output", type=path, required=True, metavar="FILE", help="the corpus, as FILE.jsonl")
+    parser.add_argument(
+        "-o",
+        "--output",
+        type=path,
+        required=True,
+        metavar="FILE",
+        help="the corpus to write, as FILE.jsonl, with source, target, similarity, files and sentences on each line",
+    )
     add_overwrite(parser)
-    parser.add_argument("--lines", action="store_true", help="plain text has a sentence on each line already")
-    parser.add_argument("--model", default=LABSE, metavar="NAME", help=f"or a folder (default: {LABSE})")
+    parser.add_argument(
+        "--lines", action="store_true", help="treat each line of plain text as a sentence, and not as a paragraph"
+    )
+    parser.add_argument(
+        "--model",
+        default=LABSE,
+        metavar="NAME",
+        help=f"the sentence-transformers model, on the Hub or in a folder (default: {LABSE})",
+    )
 
 
 @dataclass(frozen=True)
@@ -52,7 +77,8 @@ def run(options: Namespace) -> None:
     corpus.check()
     if options.output.suffix != ".jsonl" and not is_stream(options.output):
         raise UserError(
-            f"the corpus is in JSON lines, which training knows by their name. End {options.output} in .jsonl."
+            "the corpus is written as JSON lines, which training recognizes by the file's extension. End "
+            f"{options.output} in .jsonl."
         )
     documents = [  # all are read first, so that a bad one does not show after hours
         [_read(file, language, options) for file, language in zip(files, languages, strict=True)]

@@ -1,4 +1,4 @@
-"""Say whether models or output files are really better than the first, and where they differ; or make a table."""
+"""Compare models or translation files with the first one: scores, significance tests and a table."""
 
 from argparse import ArgumentParser, Namespace
 from dataclasses import asdict, dataclass
@@ -37,14 +37,33 @@ class _Scored:
 
 def add_arguments(parser: ArgumentParser) -> None:
     """Declare the command's options."""
-    description = "a model, or a file of translations; for several test sets, a file for each, with commas between"
+    description = "the baseline: a model or a file of translations. For several test sets, join its files with commas"
     parser.add_argument("first", type=path, metavar="FIRST", help=description)
-    parser.add_argument("second", type=path, metavar="SECOND")
-    parser.add_argument("more", type=path, nargs="*", metavar="MORE")
+    parser.add_argument(
+        "second", type=path, metavar="SECOND", help="a system to compare with it, given in the same way"
+    )
+    parser.add_argument(
+        "more",
+        type=path,
+        nargs="*",
+        metavar="MORE",
+        help="more systems. Runs that differ only by run.seed, and files whose names differ only in a seed, form one "
+        "row, with their mean and standard deviation",
+    )
     add_scoring(parser)
-    parser.add_argument("--format", choices=("text", "markdown", "csv", "latex"), help="of the table")
-    parser.add_argument("--report", type=path, metavar="FILE", help="also write an HTML page on where they differ")
-    description = "the training text in the target language, for the report (default: the first run's own)"
+    parser.add_argument(
+        "--format",
+        choices=("text", "markdown", "csv", "latex"),
+        help="print a table in this format, with each system against the first. Stars mark p < 0.05 and p < 0.01",
+    )
+    parser.add_argument(
+        "--report",
+        type=path,
+        metavar="FILE",
+        help="also write an HTML page on where they differ: scores by length, word accuracy by frequency, and example "
+        "sentences",
+    )
+    description = "the target-language training text, for the report's word frequencies (default: the first run's)"
     parser.add_argument("--train", type=path, metavar="FILE", help=description)
     add_overwrite(parser)
     add_images(parser)
@@ -125,7 +144,7 @@ def _score(systems: list[Path], options: Namespace, languages: "Languages", mode
 def _outputs(system: Path, test_sets: list["TestSet"]) -> list["TestSet"]:
     files = [system] if len(test_sets) == 1 else [path(name) for name in str(system).split(",")]
     if len(files) != len(test_sets):
-        raise UserError(f"{system} is no model, so it must be {len(test_sets)} files, with commas between them.")
+        raise UserError(f"{system} is not a model, so it must be {len(test_sets)} files, with commas between them.")
     return [test_set.with_output(file) for test_set, file in zip(test_sets, files, strict=True)]
 
 

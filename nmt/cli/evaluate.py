@@ -1,4 +1,4 @@
-"""Score a model, or a file of translations, with BLEU and chrF++."""
+"""Score a model, or a file of translations, with sacreBLEU's BLEU and chrF++ and their confidence intervals."""
 
 from argparse import ArgumentParser, Namespace
 from contextlib import nullcontext
@@ -26,12 +26,14 @@ from nmt.runtime.pipes import is_file_or_pipe, rereadable
 
 def add_arguments(parser: ArgumentParser) -> None:
     """Declare the command's options."""
-    description = f"{MODEL_HELP}; several are an ensemble; or a file of translations"
+    description = f"{MODEL_HELP}; or a file of translations. Several models form an ensemble"
     parser.add_argument("models", type=path, nargs="+", metavar="MODEL", help=description)
-    parser.add_argument("--sample", type=between(1, 10**9), metavar="N", help="score only N lines")
+    parser.add_argument(
+        "--sample", type=between(1, 10**9), metavar="N", help="score a random sample of N lines, drawn with --seed"
+    )
     add_seed(parser)
     add_scoring(parser)
-    parser.add_argument("-o", "--output", type=path, metavar="FILE", help="keep the model's translations")
+    parser.add_argument("-o", "--output", type=path, metavar="FILE", help="save the model's translations in this file")
     add_overwrite(parser)
     add_search(parser)
     add_languages(parser)

@@ -1,4 +1,4 @@
-"""Convert an OPUS-MT or NLLB model, or an export of ours, from transformers into a model folder."""
+"""Convert an OPUS-MT or NLLB model, or one from nmt export, from transformers into a model folder."""
 
 from argparse import ArgumentParser, Namespace
 
@@ -11,7 +11,7 @@ from nmt.runtime.logging import log
 def add_arguments(parser: ArgumentParser) -> None:
     """Declare the command's options."""
     parser.add_argument("model", metavar="NAME_OR_FOLDER", help="a model on the Hugging Face Hub, or its folder")
-    parser.add_argument("-o", "--output", type=path, required=True, metavar="DIR", help="a new folder")
+    parser.add_argument("-o", "--output", type=path, required=True, metavar="DIR", help="a new folder for the model")
     add_languages(parser)
 
 

@@ -35,7 +35,7 @@ def test_sets_from(options: Namespace, languages: "Languages") -> list["TestSet"
     if options.reference:
         return [read_test_files(options.source, options.reference)]
     if not (languages[0] and languages[1]):
-        raise UserError("--corpus is read by its languages. Give --source-lang and --target-lang.")
+        raise UserError("--corpus cannot be read without its languages. Give --source-lang and --target-lang.")
     given = {key.removeprefix("data."): value for key, value in parse_overrides(options.set or []).items()}
     if not given.keys() <= set(_READING):
         raise UserError(f"--set says how a corpus is read. It takes {', '.join(f'data.{key}' for key in _READING)}.")

@@ -30,7 +30,12 @@ def print_scores(scores: dict[str, Any], prefix: str = "") -> None:
 
 def add_images(parser: ArgumentParser) -> None:
     """Declare --images."""
-    parser.add_argument("--images", type=path, metavar="DIR", help="also save each figure here, as PNG and SVG")
+    parser.add_argument(
+        "--images",
+        type=path,
+        metavar="DIR",
+        help="also save each figure in this folder, as PNG and SVG. An edited figure is replaced only with --overwrite",
+    )
 
 
 def page_file(file: Path, command: str, overwrite: bool) -> OutputFile:

@@ -8,9 +8,23 @@ from nmt.cli.output import add_images, page_file, write_page
 
 def add_arguments(parser: ArgumentParser) -> None:
     """Declare the command's options."""
-    parser.add_argument("runs", type=path, nargs="+", metavar="RUN", help="a run's folder, finished or not")
-    parser.add_argument("-o", "--output", type=path, required=True, metavar="FILE", help="the HTML file")
-    parser.add_argument("--sentence", metavar="TEXT", help="translate this, and draw the attention for it")
+    parser.add_argument(
+        "runs",
+        type=path,
+        nargs="+",
+        metavar="RUN",
+        help="a run's folder, finished or not. Several runs are overlaid, and those that differ only by run.seed get a "
+        "mean and a standard deviation",
+    )
+    parser.add_argument(
+        "-o",
+        "--output",
+        type=path,
+        required=True,
+        metavar="FILE",
+        help="the HTML file to write, which needs no network",
+    )
+    parser.add_argument("--sentence", metavar="TEXT", help="translate this sentence, and draw its cross-attention map")
     add_overwrite(parser)
     add_images(parser)
 

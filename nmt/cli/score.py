@@ -1,4 +1,4 @@
-"""Print the model's log-probability for each given pair, as JSON lines."""
+"""Print each given pair's log_probability, its number of target tokens, and their ratio (score), as JSON lines."""
 
 from argparse import ArgumentParser, Namespace
 from dataclasses import asdict
@@ -11,8 +11,8 @@ from nmt.cli.output import as_json
 def add_arguments(parser: ArgumentParser) -> None:
     """Declare the command's options."""
     add_models(parser)
-    parser.add_argument("--source", type=path, required=True, metavar="FILE", help="a sentence a line")
-    parser.add_argument("--target", type=path, required=True, metavar="FILE", help="their translations")
+    parser.add_argument("--source", type=path, required=True, metavar="FILE", help="the source sentences, one per line")
+    parser.add_argument("--target", type=path, required=True, metavar="FILE", help="their translations, one per line")
     add_tag(parser)
 
 

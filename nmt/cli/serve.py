@@ -12,10 +12,22 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_models(parser)
     add_languages(parser)
     add_glossary(parser)
-    parser.add_argument("--host", default="127.0.0.1", metavar="H", help="default: 127.0.0.1, this machine alone")
-    parser.add_argument("--port", type=between(0, 65535), default=5000, metavar="N", help="default: 5000")
     parser.add_argument(
-        "--allow-origin", action="append", default=[], metavar="URL", help="a site whose pages may call it; repeatable"
+        "--host",
+        default="127.0.0.1",
+        metavar="H",
+        help="the address to listen on (default: 127.0.0.1, this machine only). 0.0.0.0 opens it to the network, with "
+        "no accounts or encryption",
+    )
+    parser.add_argument(
+        "--port", type=between(0, 65535), default=5000, metavar="N", help="the port to listen on (default: 5000)"
+    )
+    parser.add_argument(
+        "--allow-origin",
+        action="append",
+        default=[],
+        metavar="URL",
+        help="another site whose pages may call the API, such as https://example.org. Repeat it for several",
     )
 
 

@@ -1,4 +1,4 @@
-"""Translate text, in which line n out answers line n in; or subtitles, a gettext catalog or a web page."""
+"""Translate plain text line by line, or subtitles, a gettext catalog or a web page."""
 
 import math
 import sys
@@ -40,16 +40,54 @@ _MOST_WARNINGS = 100  # about one document
 def add_arguments(parser: ArgumentParser) -> None:
     """Declare the command's options."""
     add_models(parser)
-    parser.add_argument("-i", "--input", type=path, metavar="FILE", help="default: standard input")
-    parser.add_argument("-o", "--output", type=path, metavar="FILE", help="default: standard output")
+    parser.add_argument(
+        "-i", "--input", type=path, metavar="FILE", help="the file to translate (default: standard input)"
+    )
+    parser.add_argument(
+        "-o",
+        "--output",
+        type=path,
+        metavar="FILE",
+        help="where to write (default: standard output). Plain text from -i to -o is saved in parts, so the same "
+        "command continues after a stop",
+    )
     add_overwrite(parser)
-    parser.add_argument("--jsonl", action="store_true", help="a JSON object a line, with its score and warnings")
-    parser.add_argument("--n-best", type=between(1, 64), metavar="N", help="the same, with the N best translations")
-    parser.add_argument("--pairs", action="store_true", help="a corpus in JSON lines, without the flagged lines")
-    parser.add_argument("--max-time", metavar="TIME", help="stop after this, such as 11h; the same command continues")
-    parser.add_argument("--sampling", type=between(1, 10**6), metavar="K", help="draw from the K likeliest pieces")
-    parser.add_argument("--format", choices=FORMATS, help="of the input (default: by its extension, or text)")
-    parser.add_argument("--encoding", metavar="NAME", help="of the input (default: what it declares, or UTF-8)")
+    parser.add_argument(
+        "--jsonl",
+        action="store_true",
+        help="write a JSON object for each line, with line, source, translation, score (the length-normalized "
+        "log-probability) and warnings",
+    )
+    parser.add_argument(
+        "--n-best",
+        type=between(1, 64),
+        metavar="N",
+        help="like --jsonl, and add n_best: up to N different translations with their scores, best first. The beam is "
+        "at least N",
+    )
+    parser.add_argument(
+        "--pairs",
+        action="store_true",
+        help="write a corpus to train on, as FILE.jsonl, with the model's name and licence. Flagged, empty and copied "
+        "lines are left out",
+    )
+    parser.add_argument(
+        "--max-time",
+        metavar="TIME",
+        help="stop after this long, such as 11h; run the same command to continue. It needs -i and -o",
+    )
+    parser.add_argument(
+        "--sampling",
+        type=between(1, 10**6),
+        metavar="K",
+        help="sample each token from the K likeliest, instead of beam search",
+    )
+    parser.add_argument(
+        "--format", choices=FORMATS, help="the input's format (default: by its extension, or else text)"
+    )
+    parser.add_argument(
+        "--encoding", metavar="NAME", help="the input's encoding (default: what the file declares, or else UTF-8)"
+    )
     add_glossary(parser)
     add_seed(parser)
     add_search(parser)
@@ -106,7 +144,8 @@ def _check_options(options: Namespace, kind: str, file_to_file: bool) -> None:
         raise UserError("--pairs writes a corpus, with one translation for each line. Leave out --jsonl and --n-best.")
     if options.pairs and file_to_file and options.output.suffix != ".jsonl":
         raise UserError(
-            f"--pairs writes JSON lines, which training knows by their name. End {options.output} in .jsonl."
+            f"--pairs writes JSON lines, which training recognizes by the file's extension. End {options.output} in "
+            ".jsonl."
         )
     if (options.max_time or process_count() > 1) and not file_to_file:
         raise UserError("--max-time and several processes need plain text, from -i FILE to -o FILE. Give both files.")

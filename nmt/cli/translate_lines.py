@@ -73,7 +73,7 @@ class LineTranslator:
             output.flush()
 
     def run_job(self, source: Path, target: OutputFile, deadline: float = math.inf) -> None:
-        """Translate whichever parts of the file an earlier start has not."""
+        """Translate the parts of the file that no earlier launch has translated."""
         sizes = [len(group) for group in self._groups(self._read(source))]
         is_long = self.options.pairs or self.options.max_time
         if len(sizes) <= 1 and not is_long and process_count() == 1:
@@ -106,7 +106,7 @@ class LineTranslator:
 
         total, before, began = sum(sizes), _lines_done(job, sizes), time.monotonic()
         if before:
-            log.info(f"Going on from {job.folder}, which has {before:,} of {total:,} lines")
+            log.info(f"Continuing from {job.folder}, which has {before:,} of {total:,} lines")
         first = 1
         for part, group in enumerate(self._groups(self._read(source))):
             if job.is_mine(part) and not job.has(part):

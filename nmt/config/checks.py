@@ -15,7 +15,7 @@ def check_together(config: Config) -> None:
         "".encode(data.encoding)
     except (LookupError, ValueError) as error:
         raise UserError(f"data.encoding={data.encoding} is not an encoding. Try utf-8, utf-16 or cp1252.") from error
-    faults = {
+    errors = {
         "data.train is not set. Give a prefix such as corpus/train, a table, or hf:NAME.": data.train is None,
         f"data.source_lang and data.target_lang are both {data.source_lang}. Give each side its own code.": (
             data.source_lang == data.target_lang
@@ -35,7 +35,7 @@ def check_together(config: Config) -> None:
         "only a dev or test set may have several targets. List each with its source in data.train.": any(
             len(corpus.target or ()) > 1 for corpus in corpus_specs(data.train)
         ),
-        "this run fine-tunes a model, as validate.parent says. Name it, as in run.init_from=hf:NAME or a folder.": (
+        "validate.parent is set, so this run fine-tunes a model. Name it, as in run.init_from=hf:NAME or a folder.": (
             config.validate.parent and not config.run.init_from
         ),
         "train.lora_rank fine-tunes a model, and keeps its tokenizers. Name it in run.init_from, or clear the rank.": (
@@ -45,7 +45,7 @@ def check_together(config: Config) -> None:
             config.run.init_from and config.run.transfer_from
         ),
     }
-    for message, broken in faults.items():
+    for message, broken in errors.items():
         if broken:
             raise UserError(message)
     _check_tags(data)
@@ -58,7 +58,10 @@ def _check_tags(data: DataSettings) -> None:
         for corpus in corpus_specs(getattr(data, role)):
             language, tag = data.of(corpus).direction[1], f"the tag {corpus.tag}" if corpus.tag else "no tag"
             if corpus.tag not in asked:
-                raise UserError(f"data.{role}: {corpus.path} has {tag}, unlike any training corpus. Tag it as one is.")
+                raise UserError(
+                    f"data.{role}: {corpus.path} has {tag}, unlike any training corpus. Give it the tag of a training "
+                    "corpus."
+                )
             if asked[corpus.tag] != language:
                 raise UserError(
                     f"data.{role}: {corpus.path} has {tag} and the target {language}, but {tag} already stands for "

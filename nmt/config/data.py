@@ -9,7 +9,7 @@ from nmt.config.corpora import Corpora, CorpusSpec, corpus_specs
 from nmt.config.fields import Count, Flags, Length, Share, VocabSize, setting
 
 LABSE = "sentence-transformers/LaBSE"
-# Where text lies is no part of a run, since the text itself is compared.
+# A corpus may move between launches, since a run compares its text and not its path.
 _LOCATION: Flags = {"resumable": True, "affects_data": False, "affects_results": False, "path": True}
 
 
@@ -27,20 +27,22 @@ class DataSettings:
     train: Corpora = setting(None, "A corpus, or a list of them with weights and tags.", **_LOCATION)
     dev: Corpora = setting(None, "The dev set, for validation. Unset, one is held out of training.", **_LOCATION)
     test: Corpora = setting(None, "The test set, which is scored once, when the run finishes.", **_LOCATION)
-    dev_size: Count = setting(1000, "The most pairs to hold out.")
+    dev_size: Count = setting(1000, "The most pairs to hold out as a dev set.")
     test_size: Count | None = setting(None, "Hold out this many pairs as a test set, if `data.test` is unset.")
     encoding: str = setting("utf-8", "The encoding of the corpus's text files, by Python's name for it.")
     source_column: str | None = setting(
         None, "The source's column, by its name or its number from 1; in TMX, a language tag."
     )
     target_column: str | None = setting(None, "The target's column, in the same way.")
-    skip_bad_rows: bool = setting(False, "Leave out a table's malformed rows, and do not stop at them.")
+    skip_bad_rows: bool = setting(False, "Skip a table's malformed rows, instead of stopping with an error.")
     dedupe: Literal["pair", "source", "none"] = setting(
-        "pair", "Keep one of each `pair`, one for each `source`, or `none` removed."
+        "pair", "Which duplicates to remove: those of the same `pair`, those with the same `source`, or `none`."
     )
-    max_length: Length = setting(100, "The most tokens on a side, up to 1,000.")
+    max_length: Length = setting(100, "Remove pairs with more tokens than this on either side. At most 1,000.")
     max_ratio: Annotated[float, Gt(1), Le(1e6)] | None = setting(
-        3.0, "How far a pair's ratio of lengths may be from the usual one; `null` for no limit."
+        3.0,
+        "Remove pairs whose length ratio is off from the corpus's usual ratio by more than this factor; `null` for no "
+        "limit.",
     )
     drop_untranslated: bool = setting(True, "Remove pairs with the same text on both sides.")
     drop_wrong_script: bool = setting(True, "Remove pairs with a side in another script.")
@@ -48,7 +50,7 @@ class DataSettings:
         None, "Remove pairs whose sides are less alike in meaning than this. With LaBSE, 0.6 is usual."
     )
     similarity_model: str = setting(
-        LABSE, "The sentence-transformers model for that: a name on the Hub, or a folder.", path=True
+        LABSE, "The sentence-transformers model for `data.min_similarity`: a name on the Hub, or a folder.", path=True
     )
     like_dev: Annotated[float, Ge(0), Le(2)] = setting(
         0.0,
@@ -57,7 +59,7 @@ class DataSettings:
         affects_data=False,
     )
     cleaning: Annotated[int, Ge(1), Le(4)] = setting(
-        4, "The edition of the rules for normalizing and cleaning. A run keeps the one that it began with."
+        4, "The version of the cleaning and normalization rules. A run keeps the version that it began with."
     )
     cache_dir: str | None = setting(None, "Where prepared data is kept.", **_LOCATION)
     on_device: bool = setting(
@@ -100,20 +102,20 @@ class CorpusSettings(DataSettings):
 
 @dataclass(frozen=True)
 class TokenizerSettings:
-    """How text is cut into subword pieces."""
+    """How text is split into subword tokens."""
 
     FLAGS: ClassVar[Flags] = {"affects_data": True}
 
-    kind: Literal["bpe", "unigram"] = setting("bpe", "How SentencePiece learns its subword pieces: `bpe` or `unigram`.")
+    kind: Literal["bpe", "unigram"] = setting("bpe", "How SentencePiece learns its subwords: `bpe` or `unigram`.")
     shared: bool = setting(True, "One vocabulary for both languages.")
     vocab_size: VocabSize = setting(
-        16000, "Pieces in the shared or the source vocabulary. A small corpus may give fewer."
+        16000, "The size of the shared or the source vocabulary. A small corpus may give a smaller one."
     )
     target_vocab_size: VocabSize | None = setting(
-        None, "Pieces in the target vocabulary. Unset, as many as in the source's."
+        None, "The size of the target vocabulary. Unset, the same as the source's."
     )
     coverage: Annotated[float, Ge(0.98), Le(1)] = setting(
-        0.9995, "The share of characters that get pieces; the rest are spelt in bytes."
+        0.9995, "The share of characters that the vocabulary covers. The rest are encoded as bytes."
     )
     sample: Count = setting(500_000, "The most pairs that a tokenizer is trained on.")
     model: str | None = setting(
@@ -124,7 +126,7 @@ class TokenizerSettings:
     )
     source_bos: bool = setting(False, "Put a start token before each source.", with_tokenizers=True)
     dropout: Share = setting(
-        0.0, "Subword dropout: the chance, anew in each epoch, that a piece is split in two.", affects_data=False
+        0.0, "Subword dropout: the chance, anew in each epoch, that a subword is split in two.", affects_data=False
     )
 
 
@@ -137,8 +139,8 @@ class AugmentSettings:
     )
     placeholders: Share = setting(
         0.0,
-        "The share of pairs that get placeholders for words, or inserted ones. Above 0, most numbers get one too, and "
-        "the model can then keep protected spans and use a glossary.",
+        "The share of pairs in which placeholder tokens replace words or are inserted. Above 0, most numbers are "
+        "replaced too. The model then learns to copy numbers, links and markup, and can use a glossary.",
     )
     unpunctuated: Share = setting(0.0, "The share of pairs that lose their final punctuation, on both sides.")
     typos: Share = setting(

@@ -36,7 +36,9 @@ def read_recipe(name: str) -> Recipe:
     if not is_file_or_pipe(path):
         if name not in recipes:
             known = ", ".join(recipes)
-            raise UserError(f"'{name}' is no file, run or shipped recipe. Give a YAML file, a run or one of: {known}.")
+            raise UserError(
+                f"'{name}' is not a file, a run or a built-in recipe. Give a YAML file, a run or one of: {known}."
+            )
         path = recipes[name]
     settings = read_settings(path)
     is_shipped = path.stem in recipes and path.is_file() and filecmp.cmp(path, recipes[path.stem], shallow=False)

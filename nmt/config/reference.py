@@ -12,8 +12,8 @@ _INTRODUCTION = """\
 <!-- Made from nmt/config by tools/write_settings_page.py. -->
 
 A recipe is a YAML file with these sections. On the command line, `section.key=value` overrides it, and `null` clears a
-value. The defaults below apply where a recipe is silent; an empty one means unset. An unknown or out-of-range setting
-is refused. `nmt train --help` prints the same list. [Data](data.md) explains how a corpus is named.
+value. The defaults below apply unless a recipe changes them; an empty one means unset. An unknown or out-of-range
+setting is refused. `nmt train --help` prints the same list. [Data](data.md) explains how a corpus is named.
 """
 _HELP_WIDTH = 100
 

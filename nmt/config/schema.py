@@ -26,7 +26,7 @@ MAX_POSITIONS = 1024  # the longest sequence a model can take, start and end tok
 
 @dataclass(frozen=True)
 class RunSettings:
-    """Where a run lies, how long it may take, and what it starts from."""
+    """Where a run is saved, how long it may take, and what it starts from."""
 
     dir: str = setting(
         "runs/run",
@@ -46,17 +46,19 @@ class RunSettings:
     )
     threads: Annotated[int, Ge(1), Le(1024)] | None = setting(
         None,
-        "CPU threads for each process. Unset, the cores are shared out. If other work keeps some busy, fewer are "
-        "much faster.",
+        "CPU threads for each process. Unset, the cores are divided among the processes. If other programs keep some "
+        "cores busy, fewer threads are much faster.",
         resumable=True,
         affects_results=False,
     )
     init_from: str | None = setting(
-        None, "A model, or `hf:NAME`, whose shape, weights and tokenizers a new run starts from.", path=True
+        None,
+        "The model to fine-tune: a folder or `hf:NAME`. A new run takes its architecture, weights and tokenizers.",
+        path=True,
     )
     transfer_from: str | None = setting(
         None,
-        "Like `run.init_from`, with new tokenizers: only the pieces that both have keep their embeddings.",
+        "Like `run.init_from`, but with new tokenizers. Only the tokens in both vocabularies keep their embeddings.",
         path=True,
     )
     resume_from: str | None = setting(
@@ -98,18 +100,19 @@ class ModelSettings:
     output_bias: bool = setting(False, "Add a learned bias to the logits, as OPUS-MT does.")
     tie: Literal["all", "target", "none"] = setting(
         "all",
-        "Share `all` three tables, only the `target` embedding and the output, or `none`.",
+        "Which embedding matrices are tied: `all` (source, target and output), `target` (target and output), or "
+        "`none`.",
         from_parent=False,
         with_tokenizers=True,
     )
     init: Literal["xavier", "scaled", "lexical"] = setting(
         "scaled",
-        "`xavier` throughout; `scaled`: embeddings drawn with deviation `1/sqrt(width)`; or `lexical`: those, moved "
-        "so that tokens start near others that are used alike, and near their translations.",
+        "How the embeddings are initialized: `xavier`; `scaled` (normal, with standard deviation `1/sqrt(width)`); or "
+        "`lexical` (`scaled`, then moved toward similar tokens and translations).",
         from_parent=False,
     )
     dropout: Share = setting(
-        0.1, "Dropout on each block's output, and wherever the next three are unset.", from_parent=False
+        0.1, "Dropout on each block's output, and the default for the next three.", from_parent=False
     )
     attention_dropout: Share | None = setting(None, "Dropout on attention weights.", from_parent=False)
     activation_dropout: Share | None = setting(None, "Dropout inside the feed-forward block.", from_parent=False)
@@ -130,33 +133,37 @@ class TrainSettings:
     max_epochs: Count | None = setting(None, "Stop after this many epochs.", resumable=True)
     sampler: Literal["auto", "bucketed", "packed"] = setting(
         "auto",
-        "`bucketed` (a pair a row, sorted by length), `packed` (one fixed shape), or `auto`: packed on a GPU. The "
-        "first start's choice is kept.",
+        "`bucketed` (a pair a row, sorted by length), `packed` (one fixed shape), or `auto`: packed on a GPU. A run "
+        "keeps the choice made at its first launch.",
     )
     update_tokens: Annotated[int, Ge(1), Le(2**24)] = setting(
-        8192, "The token budget: positions in an update, over all processes, on the longer side and with padding."
+        8192, "The batch size: tokens per update, over all processes, counted on the longer side with padding."
     )
-    update_sentences: Count | None = setting(None, "A cap on an update's pairs; bucketed batches only.")
+    update_sentences: Count | None = setting(None, "The most pairs in an update. For bucketed batches only.")
     micro_tokens: Count | None = setting(
         None,
-        "The most positions in one forward pass. Unset, what fits the GPU, or 4,096 on a CPU.",
+        "The most tokens in a micro-batch (one forward pass), with padding. Unset, what fits the GPU, or 4,096 on a "
+        "CPU.",
         resumable=True,
         affects_results=False,
     )
-    label_smoothing: Share = setting(0.1, "The share of probability that is spread over the vocabulary.")
+    label_smoothing: Share = setting(
+        0.1, "Label smoothing: the share of probability that is spread over the vocabulary."
+    )
     rdrop: Annotated[float, Ge(0), Le(20)] = setting(
         0.0, "R-Drop: run each pair twice, and add this times the mean KL divergence between the two. Try 2.5."
     )
     guided_alignment: Annotated[float, Ge(0), Le(20)] = setting(
         0.0,
-        "The weight of a loss that teaches one attention head the word alignments of the corpus's lexical table. "
+        "The weight of a loss that teaches one attention head the word alignments that IBM Model 1 finds in the "
+        "corpus. "
         "Try 0.3.",
     )
     freeze: str | None = setting(
-        None, "Parts that do not learn, such as `embeddings`, `encoder` or `decoder.0`, with commas between them."
+        None, "Parts to freeze, such as `embeddings`, `encoder` or `decoder.0`, with commas between them."
     )
     lora_rank: Annotated[int, Ge(1), Le(1024)] | None = setting(
-        None, "LoRA: freeze the model of `run.init_from`, and train only additions of this rank to its layers. Try 16."
+        None, "LoRA: freeze the model of `run.init_from`, and train only adapters of this rank. Try 16."
     )
     clip_norm: NonNegative = setting(1.0, "The largest gradient norm; 0 for no clipping.")
     precision: Literal["auto", "fp32", "fp16", "bf16"] = setting(
@@ -168,17 +175,18 @@ class TrainSettings:
     step: Literal["auto", "fast", "plain"] = setting(
         "auto",
         "`plain`, `fast`, or `auto`. The fast step is checked against the plain one at start-up. If they differ, "
-        "`auto` takes the plain one, and `fast` is refused.",
+        "`auto` uses the plain one, and `fast` stops with an error.",
         resumable=True,
     )
     cuda_graphs: bool = setting(True, "Replay the fast step as CUDA graphs.", resumable=True)
     compile: bool | Literal["auto"] = setting(
         False,
-        "`true` for `torch.compile`, or `auto`: from compute capability 8.0, in runs of 20,000 updates or more.",
+        "`true` for `torch.compile`, or `auto`: compile on GPUs of compute capability 8.0 or more, in runs of 20,000 "
+        "updates or more.",
         resumable=True,
     )
     half_exchange: bool = setting(
-        False, "In the fast step, exchange gradients between processes in half precision.", resumable=True
+        False, "In the fast step, all-reduce the gradients in half precision.", resumable=True
     )
 
 
@@ -187,7 +195,7 @@ class OptimizerSettings:
     """How a gradient changes the weights."""
 
     kind: Literal["adamw", "muon"] = setting(
-        "adamw", "`adamw`, or `muon` for the layers' matrices, with AdamW for the rest at the same rate."
+        "adamw", "`adamw`, or `muon` for the layers' matrices, with AdamW for the rest at the same learning rate."
     )
     beta1: Share = setting(0.9, "AdamW's decay rate for the mean gradient.")
     beta2: Share = setting(0.98, "AdamW's decay rate for the mean squared gradient.")
@@ -195,7 +203,8 @@ class OptimizerSettings:
     weight_decay: NonNegative = setting(0.0, "Weight decay, on matrices only.")
     moving_average: Share = setting(
         0.0,
-        "The decay of a moving average of the weights, such as 0.999, which is then validated and saved as the model.",
+        "The decay of an exponential moving average (EMA) of the weights, such as 0.999. The EMA is then validated and "
+        "saved as the model. 0 for none.",
     )
 
 
@@ -205,16 +214,20 @@ class ScheduleSettings:
 
     kind: Literal["noam", "linear", "constant"] = setting(
         "noam",
-        "After the warm-up, `noam` falls with the root of the update, `linear` decays to zero, and `constant` holds "
+        "The learning rate after the warm-up: `noam` decays with the inverse square root of the step, `linear` decays "
+        "to zero, and `constant` holds "
         "the peak and decays over the last 40%.",
     )
-    warmup: Count = setting(4000, "Updates of linear warm-up. Before a decay to zero, at most half of the run.")
+    warmup: Count = setting(
+        4000, "Updates of linear warm-up. With `linear` or `constant`, it is capped at half of the run."
+    )
     peak: Positive | None = setting(
         None, "The highest learning rate. Unset, the paper's: `1/sqrt(width * warmup)`.", resumable=True
     )
     end: Count | None = setting(
         None,
-        "Where the decay, and the run, end. Unset, the budget or the earlier limit sets it. It may be raised.",
+        "The update at which the learning-rate decay and the run end. Unset, it follows from `schedule.budget`, "
+        "`train.max_updates` or `train.max_epochs`. Raise it to train for longer.",
         resumable=True,
     )
     budget: str | None = setting(
@@ -229,17 +242,21 @@ class ValidateSettings:
     """Scoring on the dev set, and early stopping."""
 
     every: Count = setting(2000, "Updates between validations. A run also validates at its end.", resumable=True)
-    metric: Metric = setting("chrf", "`loss`, `bleu` or `chrf`: decides the best checkpoint and patience.")
+    metric: Metric = setting(
+        "chrf", "The dev score for the best checkpoint and early stopping: `loss`, `bleu` or `chrf`."
+    )
     patience: Count | None = setting(
         None, "Early stopping: stop after this many validations without a gain.", resumable=True
     )
     sample: Count | None = setting(None, "Translate only this many dev sentences while training.", resumable=True)
     parent: bool = setting(
-        False, "Score the model of `run.init_from` on dev first, and end on it unless training has done better."
+        False,
+        "Score the model of `run.init_from` on dev first, and keep it as the final model unless training beats it.",
     )
     tune_length_penalty: bool = setting(
         False,
-        "At the end, also try 0.6, 1, 1.4 and 1.8 on dev, and give the model the best by BLEU plus chrF++, or by "
+        "At the end, also try length penalties of 0.6, 1, 1.4 and 1.8 on dev, and make the best the model's default. "
+        "They are ranked by BLEU plus chrF++, or by "
         "BLEU if that is `validate.metric`.",
     )
 
@@ -254,7 +271,7 @@ class CheckpointSettings:
     every_time: str | None = setting("30m", "Also save after this long without a checkpoint.", affects_results=False)
     keep: Count = setting(5, "How many of the last checkpoints to keep.")
     keep_best: Count = setting(1, "How many of the best checkpoints to keep.")
-    average: Whole = setting(5, "How many of the last kept are averaged at the end; 0 for none.")
+    average: Whole = setting(5, "How many of the last checkpoints are averaged at the end; 0 for none.")
     shard_size: str = setting("200MB", "The largest shard, unless one tensor is larger.")
 
 
@@ -264,9 +281,9 @@ class DecodeSettings:
 
     FLAGS: ClassVar[Flags] = {"resumable": True}
 
-    beam: Annotated[int, Ge(1), Le(64)] = setting(4, "The model's default beam, up to 64.")
+    beam: Annotated[int, Ge(1), Le(64)] = setting(4, "The model's default beam size, up to 64.")
     length_penalty: Annotated[float, Ge(0), Le(5)] = setting(
-        1.0, "Beams are ranked by log-probability over length to this power."
+        1.0, "Beams are ranked by log-probability divided by length to this power. Higher gives longer translations."
     )
     max_length: Length = setting(256, "The most tokens in one sentence's translation.")
     split_sentences: bool = setting(True, "Split a line into sentences before translating it.")

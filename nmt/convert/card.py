@@ -114,7 +114,11 @@ def _tags(info: ModelInfo) -> str:
 
 
 def _data(info: ModelInfo) -> str:
-    sources = {"Corpus": info.corpora, "Teacher, which wrote some of the pairs": info.teachers, "Parent": info.parents}
+    sources = {
+        "Corpus": info.corpora,
+        "Teacher model, which translated some of the training pairs": info.teachers,
+        "Parent": info.parents,
+    }
     lines = []
     for heading, licenses in sources.items():
         if rows := [
@@ -137,5 +141,5 @@ def _scores(info: ModelInfo) -> str:
     return (
         "\n".join([*head, *rows, "", note])
         if rows
-        else "None are recorded. A run's final model has them, and so has one from `nmt average --score`."
+        else "None are recorded. Scores are recorded for a run's final model, and by `nmt average --score`."
     )

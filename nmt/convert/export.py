@@ -26,10 +26,10 @@ def write_export(saved: SavedModel, folder: Path, library: str, int8: bool) -> N
         raise UserError("the transformers format cannot express --int8. Leave it out, or use --format ctranslate2.")
     require_cache_agrees(saved.build())
     if unknown := [name for name in saved.weights if not _EXPORTED.fullmatch(name)]:
-        raise unexportable(f"the format has no place for {unknown[0]}")
+        raise unexportable(f"the format does not support {unknown[0]}")
     try:
         _write_and_check(saved, folder, library, int8)
-    except (AttributeError, KeyError, ValueError) as error:  # a part that the format has no place for, or lacks
+    except (AttributeError, KeyError, ValueError) as error:  # a part that the format does not support, or lacks
         raise unexportable(f"its layers do not fit the format ({error!r:.300})") from error
     write_json(folder / EXPORT_INFO_FILE, asdict(saved.info))
     saved.tokenizers.save(folder)
@@ -49,6 +49,6 @@ def _write_and_check(saved: SavedModel, folder: Path, library: str, int8: bool) 
         return
     to_ctranslate2.write(saved, folder, int8=False)
     check(partial(to_ctranslate2.log_probabilities, saved, folder), FP32_TOLERANCE)
-    if int8:  # its rounding could hide a small fault, so the model has first passed in full precision
+    if int8:  # its rounding could hide a small error, so the model has first passed in full precision
         to_ctranslate2.write(saved, folder, int8=True)
         check(partial(to_ctranslate2.log_probabilities, saved, folder), INT8_TOLERANCE)

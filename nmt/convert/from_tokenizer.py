@@ -1,4 +1,4 @@
-"""Our tokenizers for a model of transformers', without the pieces that the user's languages cannot need."""
+"""Converting a transformers tokenizer to ours, without the subwords that the user's languages do not need."""
 
 import base64
 import json
@@ -16,7 +16,7 @@ from nmt.runtime.errors import UserError
 from nmt.text.languages import script_of
 from nmt.text.tokenizer import ImportedTokenizer, Tokenizer, Tokenizers
 from nmt.text.vocabulary import Vocabulary
-from nmt.translation.backends.hugging_face import source_frame
+from nmt.translation.backends.hugging_face import source_special_tokens
 from nmt.translation.backends.pretrained import Pretrained
 from nmt.translation.backends.prompts import vocabulary_of
 
@@ -29,7 +29,7 @@ def read_tokenizers(name: str, folder: Path, pretrained: Pretrained) -> Tokenize
     if (folder / EXPORT_INFO_FILE).exists():
         return Tokenizers.load(folder, pretrained.info.source_bos)
     theirs, model = pretrained.tokenizer, pretrained.model
-    before, after = source_frame(pretrained)
+    before, after = source_special_tokens(pretrained)
     if len(before) > 1 or after != [theirs.eos_token_id]:
         raise UserError(f"{name} cannot be imported: its tokenizer adds other tokens than a start and an end token.")
     if hasattr(theirs, "spm_source"):  # Marian's
@@ -59,7 +59,7 @@ def _vocabulary(ids: dict[str, int], theirs: Any) -> Vocabulary:
 def _tokenizer(proto: bytes, vocabulary: Vocabulary) -> Tokenizer:
     """An export of ours needs no vocabulary of its own."""
     plain, imported = Tokenizer(proto), ImportedTokenizer(proto, vocabulary)
-    alike = plain.start == imported.start and plain.eos == imported.eos and plain.pieces() == imported.pieces()
+    alike = plain.start == imported.start and plain.eos == imported.eos and plain.subwords() == imported.subwords()
     return plain if alike else imported
 
 
@@ -101,7 +101,7 @@ def trimmed(tokenizers: Tokenizers, languages: tuple[str, str]) -> tuple[Tokeniz
     source, target = tokenizers.source, tokenizers.target
     assert isinstance(source, ImportedTokenizer) and isinstance(target, ImportedTokenizer)
     needed, reserved = _is_needed(languages), set(source.vocabulary.reserved)
-    kept = [token for token, piece in enumerate(source.pieces()) if token in reserved or needed(piece)]
+    kept = [token for token, piece in enumerate(source.subwords()) if token in reserved or needed(piece)]
     new_id = {old: new for new, old in enumerate(kept)}
 
     proto = ModelProto.FromString(source.proto)

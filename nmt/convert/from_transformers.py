@@ -27,7 +27,7 @@ def import_model(model: str | os.PathLike[str], languages: Languages, usual: Lan
 
     name, described = os.fspath(model), model_folder(model, weights=False)
     if library_of(described) != "transformers":
-        raise UserError(f"{name} holds no model of transformers'. Give a folder with its config.json, or hf:NAME.")
+        raise UserError(f"{name} holds no transformers model. Give a folder with its config.json, or hf:NAME.")
     settings = layers_of(described, name)  # before any weights are downloaded
     folder = model_folder(model)
     pretrained = load_pretrained(name, folder, languages, usual)
@@ -35,20 +35,20 @@ def import_model(model: str | os.PathLike[str], languages: Languages, usual: Lan
     source_ids, target_ids = list(range(tokenizers.source.size)), list(range(tokenizers.target.size))
     if settings.positions == "fairseq" and not (folder / EXPORT_INFO_FILE).exists():
         tokenizers, kept = trimmed(tokenizers, (info.source_lang, info.target_lang))
-        log.info(f"Keeping {len(kept):,} of {len(source_ids):,} pieces, for {info.source_lang} and {info.target_lang}")
+        log.info(f"Keeping {len(kept):,} of {len(source_ids):,} tokens, for {info.source_lang} and {info.target_lang}")
         source_ids = target_ids = kept
 
-    tables = _tables(pretrained.model, source_ids, target_ids)
-    tie = "none" if "projection" in tables else "target" if "source_embedding" in tables else "all"
-    settings = replace(settings, tie=tie, output_bias="output_bias" in tables)  # type: ignore[arg-type]
+    matrices = _embedding_matrices(pretrained.model, source_ids, target_ids)
+    tie = "none" if "projection" in matrices else "target" if "source_embedding" in matrices else "all"
+    settings = replace(settings, tie=tie, output_bias="output_bias" in matrices)  # type: ignore[arg-type]
     info = replace(info, model=settings, source_bos=tokenizers.source_bos)
-    saved = SavedModel(info, tokenizers, tables | dict(_layers(pretrained.model.state_dict())))
-    if fault := _fault(saved, pretrained, source_ids, target_ids):
-        raise UserError(f"the import would not be the same model as {name}, and is refused: {fault}.")
+    saved = SavedModel(info, tokenizers, matrices | dict(_layers(pretrained.model.state_dict())))
+    if difference := _difference(saved, pretrained, source_ids, target_ids):
+        raise UserError(f"the import would not be the same model as {name}, and is refused: {difference}.")
     return saved
 
 
-def _tables(model: Any, source_ids: list[int], target_ids: list[int]) -> dict[str, Tensor]:
+def _embedding_matrices(model: Any, source_ids: list[int], target_ids: list[int]) -> dict[str, Tensor]:
     """The embeddings and the output layer. What equals the target's embeddings is tied to them, and left out."""
     embedding = _rows(model.get_decoder().embed_tokens.weight, target_ids)
     others = {
@@ -64,14 +64,14 @@ def _tables(model: Any, source_ids: list[int], target_ids: list[int]) -> dict[st
     return {"embedding": embedding, **others}
 
 
-def _rows(table: Tensor, ids: list[int]) -> Tensor:
-    if max(ids) >= len(table):
-        raise UserError("the tokenizer has more pieces than the model. Use the two as they were published.")
-    return table.detach()[ids]
+def _rows(matrix: Tensor, ids: list[int]) -> Tensor:
+    if max(ids) >= len(matrix):
+        raise UserError("the tokenizer has more tokens than the model. Use the two as they were published.")
+    return matrix.detach()[ids]
 
 
 def _layers(theirs: dict[str, Tensor]) -> Iterator[tuple[str, Tensor]]:
-    """Everything but the tables, under our names, with the projections of an attention block stacked."""
+    """Everything but the embedding matrices, under our names, with the projections of an attention block stacked."""
     by_first = {names[0]: (ours, names) for ours, names in LAYER_NAMES.items()}
     for name, weight in theirs.items():
         match name.split("."):
@@ -83,7 +83,7 @@ def _layers(theirs: dict[str, Tensor]) -> Iterator[tuple[str, Tensor]]:
                 yield f"{side}.{index}.{ours}.{kind}", torch.cat(parts) if len(parts) > 1 else weight
 
 
-def _fault(saved: SavedModel, pretrained: Pretrained, source_ids: list[int], target_ids: list[int]) -> str | None:
+def _difference(saved: SavedModel, pretrained: Pretrained, source_ids: list[int], target_ids: list[int]) -> str | None:
     """The ids map ours to theirs."""
 
     def their_cut(word: str) -> list[int]:
@@ -93,11 +93,13 @@ def _fault(saved: SavedModel, pretrained: Pretrained, source_ids: list[int], tar
     def their_scores(sources: Tokens, targets: Tokens) -> list[float]:
         found = []
         for source, target in zip(sources, targets, strict=True):
-            framed = saved.tokenizers.frame_target(target)
-            inputs = torch.tensor([[source_ids[token] for token in saved.tokenizers.frame_source(source)]])
-            earlier = torch.tensor([[target_ids[token] for token in framed[:-1]]])
+            target_tokens = saved.tokenizers.add_target_special_tokens(target)
+            inputs = torch.tensor([[source_ids[token] for token in saved.tokenizers.add_source_special_tokens(source)]])
+            earlier = torch.tensor([[target_ids[token] for token in target_tokens[:-1]]])
             (logits,) = pretrained.model(input_ids=inputs, decoder_input_ids=earlier).logits
-            found.append(-F.cross_entropy(logits[:, target_ids], torch.tensor(framed[1:]), reduction="sum").item())
+            found.append(
+                -F.cross_entropy(logits[:, target_ids], torch.tensor(target_tokens[1:]), reduction="sum").item()
+            )
         return found
 
     share = share_cut_alike(saved.tokenizers.source, their_cut, source_ids)

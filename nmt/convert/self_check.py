@@ -19,12 +19,15 @@ _LENGTHS = (1, 3, 5, 8, 12, 16, 24, 32)
 
 
 def score_difference(saved: SavedModel, scorer: Scorer, tolerance: float) -> str | None:
-    """How the other library's scores differ, if they do. The sentences are random pieces, which suit any language."""
+    """How the other library's scores differ, if they do. The sentences are random subwords, which suit any language."""
     tokenizers, rng = saved.tokenizers, random.Random(0)
     sources = _random_sentences(tokenizers.source, rng)
     targets = _random_sentences(tokenizers.target, rng)
-    framed = [*map(tokenizers.frame_source, sources)], [*map(tokenizers.frame_target, targets)]
-    expected = log_probabilities([saved.build()], *framed)
+    with_special = (
+        [*map(tokenizers.add_source_special_tokens, sources)],
+        [*map(tokenizers.add_target_special_tokens, targets)],
+    )
+    expected = log_probabilities([saved.build()], *with_special)
     for target, ours, theirs in zip(targets, expected, scorer(sources, targets), strict=True):
         if not abs(ours - theirs) <= tolerance * (len(target) + 1):
             return f"the library gives a sentence a log-probability of {theirs:.2f}, where our model gives {ours:.2f}"
@@ -34,7 +37,7 @@ def score_difference(saved: SavedModel, scorer: Scorer, tolerance: float) -> str
 def share_cut_alike(tokenizer: Tokenizer, their_cut: Callable[[str], list[int]], their_ids: Sequence[int]) -> float:
     """Of some made-up words, the share that another tokenizer gives the same tokens. `their_ids` maps ours to its."""
     rng = random.Random(0)
-    parts = [piece.lstrip("▁") for piece in tokenizer.pieces() if piece.lstrip("▁").isalpha()] or ["a"]
+    parts = [subword.lstrip("▁") for subword in tokenizer.subwords() if subword.lstrip("▁").isalpha()] or ["a"]
     words = ["".join(rng.choices(parts, k=2)) for _ in range(_WORDS)]
     cut = ([their_ids[token] for token in tokenizer.encode_one(word)] for word in words)
     return sum(ours == their_cut(word) for word, ours in zip(words, cut, strict=True)) / _WORDS
@@ -44,7 +47,7 @@ def unexportable(reason: str) -> UserError:
     """The error for a model that the format would get wrong."""
     return UserError(
         f"the export would not be the same model, and was not written: {reason}. If the model's code was changed, "
-        "nmt/convert must learn of that too. Until then, use the model folder itself."
+        "make the same change in nmt/convert. Until then, use the model folder itself."
     )
 
 

@@ -7,7 +7,7 @@ from torch import nn
 
 from nmt.checkpoints.folder import SavedModel
 from nmt.convert.self_check import Tokens
-from nmt.translation.backends.ctranslate import exported_pieces
+from nmt.translation.backends.ctranslate import exported_subwords
 
 IMPORTS = "import ctranslate2\nfrom sentencepiece import SentencePieceProcessor"
 
@@ -16,11 +16,11 @@ def example(saved: SavedModel) -> str:
     """The model card's Python, which defines `generate`."""
     decode, target = saved.info.decode, saved.tokenizers.target
     options = f"beam_size={decode.beam}, length_penalty={decode.length_penalty}"
-    language = [target.pieces()[token] for token in target.start[1:]]
+    language = [target.subwords()[token] for token in target.start[1:]]
     if language:
         options += f", target_prefix={[language]!r}"
     elif saved.tokenizers.are_imported:
-        options += f", suppress_sequences={[[target.pieces()[target.pad]]]!r}"
+        options += f", suppress_sequences={[[target.subwords()[target.pad]]]!r}"
     return f"""\
 source, target = (SentencePieceProcessor(f"{{folder}}/{{side}}.model") for side in ("source", "target"))
 translator = ctranslate2.Translator(folder)
@@ -39,9 +39,9 @@ def write(saved: SavedModel, folder: Path, int8: bool) -> None:
     layers = settings.encoder_layers, settings.decoder_layers
     activation = Activation[settings.activation.upper()]
     spec = TransformerSpec.from_config(layers, settings.heads, pre_norm=settings.norm == "pre", activation=activation)
-    spec.encoder.embeddings[0].weight = model.source_table.numpy()
+    spec.encoder.embeddings[0].weight = model.source_matrix.numpy()
     spec.decoder.embeddings.weight = model.embedding.numpy()
-    spec.decoder.projection.weight = model.output_table.numpy()
+    spec.decoder.projection.weight = model.output_matrix.numpy()
     if model.output_bias is not None:
         spec.decoder.projection.bias = model.output_bias.numpy()
     for side, our_layers, norm in (
@@ -58,11 +58,11 @@ def write(saved: SavedModel, folder: Path, int8: bool) -> None:
                 _copy(layer.attention, layer.attention.linear, ours.cross_attention, "query", "key_value", "output")
 
     source, target = saved.tokenizers.source, saved.tokenizers.target
-    source_pieces, target_pieces = exported_pieces(source), exported_pieces(target)
-    spec.register_source_vocabulary(source_pieces)
-    spec.register_target_vocabulary(target_pieces)
-    spec.config.bos_token = source_pieces[source.bos]
-    spec.config.decoder_start_token = target_pieces[target.bos]
+    source_subwords, target_subwords = exported_subwords(source), exported_subwords(target)
+    spec.register_source_vocabulary(source_subwords)
+    spec.register_target_vocabulary(target_subwords)
+    spec.config.bos_token = source_subwords[source.bos]
+    spec.config.decoder_start_token = target_subwords[target.bos]
     spec.config.add_source_bos, spec.config.add_source_eos = saved.info.source_bos, True
     spec.config.layer_norm_epsilon = model.encoder[0].feed_forward.norm.eps
     spec.validate()
@@ -74,11 +74,14 @@ def log_probabilities(saved: SavedModel, folder: Path, sources: Tokens, targets:
     """What CTranslate2 gives each target, with the export in `folder`."""
     import ctranslate2
 
-    source_pieces, target_pieces = exported_pieces(saved.tokenizers.source), exported_pieces(saved.tokenizers.target)
+    source_subwords, target_subwords = (
+        exported_subwords(saved.tokenizers.source),
+        exported_subwords(saved.tokenizers.target),
+    )
     language = saved.tokenizers.target.start[1:]
     results = ctranslate2.Translator(str(folder)).score_batch(
-        [[source_pieces[token] for token in source] for source in sources],
-        [[target_pieces[token] for token in language + target] for target in targets],
+        [[source_subwords[token] for token in source] for source in sources],
+        [[target_subwords[token] for token in language + target] for target in targets],
     )
     return [sum(result.log_probs) for result in results]
 

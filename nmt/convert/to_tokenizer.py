@@ -31,17 +31,17 @@ def write(saved: SavedModel, folder: Path) -> None:
     source = " ".join([*(marker(tag) for tag in saved.info.tags if tag), _probe(tokenizers.source)])
     (source_tokens,) = tokenizers.source.encode([source])
     (target_tokens,) = tokenizers.target.encode([_probe(tokenizers.target)])
-    encodes_alike = theirs(source, verbose=False).input_ids == tokenizers.frame_source(source_tokens)
-    decoded = theirs.decode(tokenizers.frame_target(target_tokens), skip_special_tokens=True)
+    encodes_alike = theirs(source, verbose=False).input_ids == tokenizers.add_source_special_tokens(source_tokens)
+    decoded = theirs.decode(tokenizers.add_target_special_tokens(target_tokens), skip_special_tokens=True)
     if not encodes_alike or decoded != tokenizers.target.decode(target_tokens):
         bos = "tokenizer.source_bos=true with tags, tokenizer.kind=unigram or your own tokenizer.model"
-        raise _inexpressible(bos if tokenizers.source_bos else "the special pieces of your own tokenizer.model")
+        raise _inexpressible(bos if tokenizers.source_bos else "the special tokens of your own tokenizer.model")
 
 
 def language_prefix(saved: SavedModel) -> str:
     """What must be written before each source, for a model that came from a multilingual OPUS-MT."""
     source = saved.tokenizers.source
-    start = source.pieces()[source.bos]
+    start = source.subwords()[source.bos]
     return f"{start} " if saved.tokenizers.source_bos and start.startswith(">>") else ""
 
 
@@ -57,28 +57,28 @@ def _write_imported(saved: SavedModel, folder: Path) -> None:
         theirs = AutoTokenizer.from_pretrained(folder)
     source = tokenizers.source
     share = share_cut_alike(source, lambda word: theirs(word, add_special_tokens=False).input_ids, range(source.size))
-    framed = theirs(f"{language_prefix(saved)}a").input_ids
-    if share < LEAST_CUT_ALIKE or framed != tokenizers.frame_source(source.encode_one("a")):
+    with_special = theirs(f"{language_prefix(saved)}a").input_ids
+    if share < LEAST_CUT_ALIKE or with_special != tokenizers.add_source_special_tokens(source.encode_one("a")):
         raise _inexpressible("the tokenizer that this model was imported with")
 
 
 def _nllb(tokenizers: Tokenizers) -> Any:
-    """NLLB's class takes merges, where SentencePiece has a score for each merged piece."""
+    """NLLB's class takes merges, where SentencePiece has a score for each merged subword."""
     from sentencepiece.sentencepiece_model_pb2 import ModelProto
     from transformers import NllbTokenizer
 
-    source, pieces = tokenizers.source, tokenizers.source.pieces()
+    source, subwords = tokenizers.source, tokenizers.source.subwords()
     proto = ModelProto.FromString(source.proto)
-    ids = {piece: token for token, piece in enumerate(pieces)}
+    ids = {subword: token for token, subword in enumerate(subwords)}
     by_score = [piece.piece for piece in sorted(proto.pieces, key=lambda piece: -piece.score) if piece.piece in ids]
-    halves = ((piece[:cut], piece[cut:]) for piece in by_score for cut in range(1, len(piece)))
+    halves = ((subword[:cut], subword[cut:]) for subword in by_score for cut in range(1, len(subword)))
     return NllbTokenizer(
         vocab=ids,
         merges=[(left, right) for left, right in halves if left in ids and right in ids],
         _spm_precompiled_charsmap=proto.normalizer_spec.precompiled_charsmap or None,
-        src_lang=pieces[source.bos],
-        tgt_lang=pieces[tokenizers.target.start[1]],
-        extra_special_tokens=[pieces[token] for token in source.never_generated],
+        src_lang=subwords[source.bos],
+        tgt_lang=subwords[tokenizers.target.start[1]],
+        extra_special_tokens=[subwords[token] for token in source.never_generated],
         mask_token="<mask>" if "<mask>" in ids else None,
     )
 
@@ -89,7 +89,7 @@ def _marian(tokenizers: Tokenizers, scratch: Path) -> Any:
     for name, tokenizer in (("source", tokenizers.source), ("target", tokenizers.target)):
         (scratch / f"{name}.spm").write_bytes(tokenizer.proto)
         (scratch / f"{name}.json").write_text(
-            json.dumps({piece: index for index, piece in enumerate(tokenizer.pieces())})
+            json.dumps({subword: index for index, subword in enumerate(tokenizer.subwords())})
         )
     files = (str(scratch / name) for name in ("source.spm", "target.spm", "source.json", "target.json"))
     options = _options(tokenizers.source)
@@ -102,23 +102,23 @@ def _llama(tokenizers: Tokenizers, scratch: Path) -> Any:
     from transformers import LlamaTokenizer
 
     (scratch / "tokenizer.model").write_bytes(tokenizers.source.proto)
-    framing = {"add_bos_token": True, "add_eos_token": True, "padding_side": "right"}
+    special_options = {"add_bos_token": True, "add_eos_token": True, "padding_side": "right"}
     # Built again from its BPE alone. As added tokens, placeholders would lose the space at a sentence's start.
     bpe = json.loads(LlamaTokenizer.from_pretrained(scratch).backend_tokenizer.to_str())["model"]
     merges = [tuple(pair) for pair in bpe["merges"]]
-    return LlamaTokenizer(vocab=bpe["vocab"], merges=merges, **framing, **_options(tokenizers.source))
+    return LlamaTokenizer(vocab=bpe["vocab"], merges=merges, **special_options, **_options(tokenizers.source))
 
 
 def _options(tokenizer: Tokenizer) -> dict[str, Any]:
-    pieces = tokenizer.pieces()
-    special = {f"{name}_token": pieces[getattr(tokenizer, name)] for name in ("unk", "bos", "eos", "pad")}
+    subwords = tokenizer.subwords()
+    special = {f"{name}_token": subwords[getattr(tokenizer, name)] for name in ("unk", "bos", "eos", "pad")}
     return special | {"model_max_length": MAX_POSITIONS, "clean_up_tokenization_spaces": False}
 
 
 def _probe(tokenizer: Tokenizer) -> str:
-    """Text with pieces from all over the vocabulary, and with placeholders if it has them."""
-    pieces = [piece for piece in tokenizer.pieces() if "<" not in piece]
-    text = "".join(pieces[:: 1 + len(pieces) // 200]).replace("▁", " ")
+    """Text with subwords from all over the vocabulary, and with placeholders if it has them."""
+    subwords = [subword for subword in tokenizer.subwords() if "<" not in subword]
+    text = "".join(subwords[:: 1 + len(subwords) // 200]).replace("▁", " ")
     return normalize(f"{text} {PLACEHOLDERS[0]} a{PLACEHOLDERS[1]}, a" if tokenizer.placeholders else text)
 
 

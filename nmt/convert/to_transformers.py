@@ -49,7 +49,7 @@ def write(saved: SavedModel, folder: Path) -> None:
     import transformers
 
     ours, source, target = saved.build(), saved.tokenizers.source, saved.tokenizers.target
-    size = max(source.size, target.size)  # Pegasus has one vocabulary size, so the smaller table is padded
+    size = max(source.size, target.size)  # Pegasus has one vocabulary size, so the smaller matrix is padded
     like_fairseq = saved.info.model.positions == "fairseq"
     if like_fairseq:
         shape = _shape(saved, size) | {"encoder_layerdrop": 0.0, "decoder_layerdrop": 0.0}
@@ -58,13 +58,13 @@ def write(saved: SavedModel, folder: Path) -> None:
         model = transformers.PegasusForConditionalGeneration(transformers.PegasusConfig(**_shape(saved, size)))
     else:
         model = transformers.MarianMTModel(transformers.MarianConfig(**_shape(saved, size), decoder_vocab_size=size))
-    tables = {
+    matrices = {
         "model.shared": ours.embedding,
-        "model.encoder.embed_tokens": ours.source_table,
+        "model.encoder.embed_tokens": ours.source_matrix,
         "model.decoder.embed_tokens": ours.embedding,
-        "lm_head": ours.output_table,
+        "lm_head": ours.output_matrix,
     }
-    weights = {f"{name}.weight": F.pad(table, (0, 0, 0, size - len(table))) for name, table in tables.items()}
+    weights = {f"{name}.weight": F.pad(matrix, (0, 0, 0, size - len(matrix))) for name, matrix in matrices.items()}
     if not like_fairseq:
         weights |= {f"model.{side}.embed_positions.weight": ours.positions for side in ("encoder", "decoder")}
         bias = torch.zeros(target.size) if ours.output_bias is None else ours.output_bias
@@ -96,10 +96,10 @@ def log_probabilities(saved: SavedModel, folder: Path, sources: Tokens, targets:
         model = AutoModelForSeq2SeqLM.from_pretrained(folder)
     found = []
     for source, target in zip(sources, targets, strict=True):
-        framed = torch.tensor(saved.tokenizers.frame_target(target))
-        inputs = torch.tensor([saved.tokenizers.frame_source(source)])
-        (logits,) = model(input_ids=inputs, decoder_input_ids=framed[None, :-1]).logits
-        found.append(-F.cross_entropy(logits, framed[1:], reduction="sum").item())
+        target_tokens = torch.tensor(saved.tokenizers.add_target_special_tokens(target))
+        inputs = torch.tensor([saved.tokenizers.add_source_special_tokens(source)])
+        (logits,) = model(input_ids=inputs, decoder_input_ids=target_tokens[None, :-1]).logits
+        found.append(-F.cross_entropy(logits, target_tokens[1:], reduction="sum").item())
     return found
 
 

@@ -55,7 +55,7 @@ unused = iter(placeholders)
 translation = generate({prefix}re.sub(SPAN, lambda _: next(unused), text))
 for placeholder, span in zip(placeholders, spans):
     if translation.count(placeholder) != 1:
-        print(f"The model lost or doubled {{span}}, so its place is a guess.", file=sys.stderr)
+        print(f"The model lost or doubled {{span}}, so check its position.", file=sys.stderr)
     if placeholder not in translation:
         translation += f" {{placeholder}}"
     translation = translation.replace(placeholder, span, 1)

@@ -47,6 +47,6 @@ def _is_accessible(corpus: CorpusSpec, data: DataSettings, role: str) -> bool:
             if isinstance(error, Unreachable) and get_token():
                 continue  # a bad connection must not change the corpus; reading it uses the cache, or fails
             if is_main_process():
-                log.warning(f"data.{role}: going on without {corpus.path}. {dataset.how_to_get_access}")
+                log.warning(f"data.{role}: continuing without {corpus.path}. {dataset.how_to_get_access}")
             return False
     return True

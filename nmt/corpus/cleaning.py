@@ -121,12 +121,12 @@ class Cleaner:
 
     def _whole(self, corpus: Corpus) -> Iterator[Numbered]:
         report = self.report
-        for (line, source, target), fault in self._inspector.entries(corpus, self._normalized(corpus), may_drop=True):
+        for (line, source, target), problem in self._inspector.entries(corpus, self._normalized(corpus), may_drop=True):
             report.read += 1
             if not source or not target:
                 report.remove("malformed" if target is None else "empty", corpus, line, source, target or "")
-            elif fault or len(source) > MAX_CHARACTERS or len(target) > MAX_CHARACTERS:
-                report.remove(fault or "too_long", corpus, line, source, target)
+            elif problem or len(source) > MAX_CHARACTERS or len(target) > MAX_CHARACTERS:
+                report.remove(problem or "too_long", corpus, line, source, target)
             else:
                 yield line, source, target
 
@@ -153,7 +153,9 @@ class Cleaner:
     def _examined(self, tag: str, filters: Filters, group: list[Numbered]) -> tuple[list[str], np.ndarray, np.ndarray]:
         """What needs no other pair, and so is done on every core: why each is removed, its key and its fingerprints."""
         pairs = [(source, target) for _, source, target in group]
-        reasons = ["in_dev_or_test" if pair in self._reserved else filters.fault(*pair) or "" for pair in pairs]
+        reasons = [
+            "in_dev_or_test" if pair in self._reserved else filters.reason_to_drop(*pair) or "" for pair in pairs
+        ]
         keys = (source if self.data.dedupe == "source" else f"{source}\t{target}" for source, target in pairs)
         digests = b"".join(hashlib.blake2b(with_tag(tag, key).encode(), digest_size=8).digest() for key in keys)
         return reasons, np.frombuffer(digests, np.uint64), pair_fingerprints(pairs, [])

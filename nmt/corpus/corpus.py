@@ -12,7 +12,7 @@ from nmt.runtime.pipes import rereadable
 
 Pair = tuple[str, str]
 Entry = tuple[int, str, str | None]  # its line or row, source and target; a malformed row has its text and None
-Say = Callable[[str], None]
+Log = Callable[[str], None]
 
 _LICENSES = {  # of data sets on the Hub
     "ai4bharat/BPCC": "CC0 1.0 for its mined pairs, and CC BY 4.0 for its new human translations",
@@ -30,7 +30,7 @@ class Corpus:
 
     name: str
     unit: str  # what an entry's number counts: line, row or record
-    entries: Callable[[Say], Iterable[Entry]]  # as written, not yet normalized; says which columns it chose
+    entries: Callable[[Log], Iterable[Entry]]  # as written, not yet normalized; says which columns it chose
     digest: Callable[[], str]  # changes when the content does, wherever it lies
     languages: Pair = ("", "")  # `open_corpora` fills in these five
     tag: str = ""

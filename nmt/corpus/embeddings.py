@@ -56,7 +56,8 @@ class Embedder:
         for code in languages:
             if self.name.lower().rstrip("/").endswith("labse") and base_code(code) not in known:
                 log.warning(
-                    f"{LABSE} was not trained on {language_name(code)}, so good pairs may score low. Read some."
+                    f"{LABSE} was not trained on {language_name(code)}, so good pairs may score low. Check some by "
+                    "hand."
                 )
 
     @cached_property

@@ -36,7 +36,7 @@ class Filters:
                     "Check the language's code; one such as hi-Latn names another script."
                 )
 
-    def fault(self, source: str, target: str) -> str | None:
+    def reason_to_drop(self, source: str, target: str) -> str | None:
         """The first filter that removes this normalized pair."""
         data = self.data
         if data.drop_untranslated and source.casefold() == target.casefold() and _letters(source) > _SHORT:

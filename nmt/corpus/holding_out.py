@@ -42,7 +42,9 @@ class Draw:
 def hold_out(pool: Pool, data: DataSettings, dev_size: int, test_size: int) -> Draw:
     """Draw a dev set of up to `dev_size` pairs, and at most a tenth, and a test set. Either size may be 0."""
     if not pool.eligible.any():
-        raise UserError(f"a model wrote all of {pool.name}, so nothing can be held out. Give real pairs as data.dev.")
+        raise UserError(
+            f"a model wrote all of {pool.name}, so nothing can be held out. Give human-translated pairs as data.dev."
+        )
     by_sentence = rules_of(data).matches_sentences
     available = int(pool.eligible.sum())
     if by_sentence:  # a sentence takes all its repeats with it

@@ -31,7 +31,7 @@ class _Finding:
 
 
 class Inspector:
-    """Looks for drift, swapped sides and segmented text. Under rules that do not mend, it only warns."""
+    """Looks for drift, swapped sides and segmented text. Under older cleaning rules, it only warns."""
 
     def __init__(self, rules: Rules, report: Report) -> None:
         self._rules, self._report = rules, report
@@ -45,14 +45,14 @@ class Inspector:
             for block in in_blocks(self._turned(corpus, entries), _BLOCK_PAIRS, _BLOCK_CHARACTERS):
                 pairs = [(source, target or "") for _, source, target in block]
                 self._refuse_segmented(corpus, block, pairs)
-                faults: dict[int, str] = {}
+                problems: dict[int, str] = {}
                 for stretch in [*swaps.find_swaps(pairs), *find_drift(pairs)]:
                     placed = replace(stretch, start=read + stretch.start, end=read + stretch.end)
                     findings.append(_Finding(placed, block[stretch.start], block[stretch.end - 1][0]))
                     if may_drop and self._rules.mends_or_refuses:
-                        faults |= dict.fromkeys(range(stretch.start, stretch.end), stretch.kind)
+                        problems |= dict.fromkeys(range(stretch.start, stretch.end), stretch.kind)
                 read += len(block)
-                yield from ((entry, faults.get(index)) for index, entry in enumerate(block))
+                yield from ((entry, problems.get(index)) for index, entry in enumerate(block))
         except UnequalFiles as error:
             if drifts := [one for one in _joined(findings) if one.stretch.kind == "misaligned"]:
                 raise UserError(f"{error.counts}. {_describe(corpus, _longest(drifts), quoted=True)}") from error
@@ -75,7 +75,7 @@ class Inspector:
             direction = " to ".join(map(language_name, corpus.languages))
             self._report.warnings.append(
                 f"the two sides of {corpus.name} are swapped in {count:,} of its pairs, first at {corpus.unit} "
-                f"{first}. Their scripts show it, so they were put right, as {direction}."
+                f"{first}. Their scripts show it, so they were swapped back, to {direction}."
             )
 
     def _refuse_segmented(self, corpus: Corpus, block: list[Entry], pairs: list[Pair]) -> None:
@@ -135,19 +135,19 @@ def _describe(corpus: Corpus, finding: _Finding, quoted: bool = False) -> str:
     """Only an error may quote the first pair: a warning goes into the report, which is shared."""
     (line, source, target), offset, unit = finding.first, finding.stretch.offset, corpus.unit
     if finding.stretch.kind == "swapped":
-        fault = f"the {' and '.join(map(language_name, corpus.languages))} sides are swapped"
+        problem = f"the {' and '.join(map(language_name, corpus.languages))} sides are swapped"
     elif offset:
         distance = f"{abs(offset):,} {unit}{'s' * (abs(offset) > 1)} {'below' if offset > 0 else 'above'}"
-        fault = f"the two sides drift out of line, with a translation at first {distance} its source"
+        problem = f"the two sides drift out of line, with a translation at first {distance} its source"
     else:
-        fault = "the two sides do not translate each other"
+        problem = "the two sides do not translate each other"
     shown = f" ({printable(source)} | {printable(target or '')})" if quoted else ""
-    return f"{corpus.name}, {unit} {line}: from here to {unit} {finding.last_line}, {fault}{shown}."
+    return f"{corpus.name}, {unit} {line}: from here to {unit} {finding.last_line}, {problem}{shown}."
 
 
 def _remedy(finding: _Finding, read: int) -> str:
     if finding.stretch.kind == "misaligned":
-        return "Look there for a sentence that one side lacks, or has split in two. Mend it, or use nmt align."
+        return "Look there for a sentence that one side lacks, or has split in two. Fix it, or use nmt align."
     if len(finding.stretch) == read:
         return "Check the files' names or the header, and data.source_lang and data.target_lang."
     return "Swap those back, or remove them."

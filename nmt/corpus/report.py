@@ -29,7 +29,7 @@ _LIKELY_CAUSES = {
     "malformed": "The delimiter or the quotes may not be what they seem",
     "empty": "A wrong column may have been chosen: see data.source_column and data.target_column",
     "misaligned": "One side may lack a sentence",
-    "swapped": "Its columns may change places",
+    "swapped": "Its columns may be swapped in some rows",
     "too_long": (
         "Lines may hold whole paragraphs, data.max_length may be too low, or the tokenizer may be made for another "
         "language, as with run.init_from"
@@ -79,7 +79,7 @@ class SideFigures:
     language: str
     vocabulary: int
     pieces_per_word: float
-    lengths: dict[str, int]  # in pieces, by percentile
+    lengths: dict[str, int]  # in tokens, by percentile
 
 
 @dataclass
@@ -159,8 +159,8 @@ class Report:
         for side in self.sides:
             lengths = ", ".join(f"{name} {length}" for name, length in side.lengths.items())
             lines.append(
-                f"{side.language}: vocabulary of {side.vocabulary:,}, {side.pieces_per_word:.2f} pieces a word; "
-                f"pieces a sentence: {lengths}"
+                f"{side.language}: vocabulary of {side.vocabulary:,}, {side.pieces_per_word:.2f} tokens per word; "
+                f"tokens per sentence: {lengths}"
             )
         return "\n".join(lines)
 
@@ -181,7 +181,7 @@ def read_report(folder: Path) -> Report:
     try:
         return TypeAdapter(Report).validate_python(read_json(folder / REPORT_FILE))
     except ValueError as error:
-        raise UserError(f"{folder / REPORT_FILE} is damaged. Delete it: the next start writes it again.") from error
+        raise UserError(f"{folder / REPORT_FILE} is damaged. Delete it: the next launch writes it again.") from error
 
 
 def printable(text: str) -> str:

@@ -11,7 +11,7 @@ from nmt.config import DataSettings
 
 @dataclass(frozen=True)
 class Rules:
-    """One edition of the rules for reading and cleaning a corpus."""
+    """One version of the rules for reading and cleaning a corpus."""
 
     removes_invisible: bool  # soft hyphens, zero-width spaces and marks of direction
     compares_rows: bool  # to tell a table's header and columns: a value that every row repeats is no label and no text

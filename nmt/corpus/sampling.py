@@ -6,17 +6,17 @@ from itertools import compress
 
 import numpy as np
 
-from nmt.corpus.corpus import Corpus, Entry, Say
+from nmt.corpus.corpus import Corpus, Entry, Log
 
 
 def sampled(corpus: Corpus, size: int) -> Corpus:
     """Up to `size` pairs, in the corpus's order. It is read twice, first to count it, so no text is held."""
 
-    def entries(say: Say) -> Iterator[Entry]:
+    def entries(log: Log) -> Iterator[Entry]:
         count = sum(1 for _ in corpus.entries(lambda note: None))
         # Not run.seed: runs that differ by their seed should share one corpus.
         chosen = np.random.RandomState(0).permutation(count) < size
-        say(f"{corpus.name}: a sample of {min(size, count):,} of its {count:,} pairs")
-        return compress(corpus.entries(say), chosen)
+        log(f"{corpus.name}: a sample of {min(size, count):,} of its {count:,} pairs")
+        return compress(corpus.entries(log), chosen)
 
     return replace(corpus, entries=entries)

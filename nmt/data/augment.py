@@ -31,8 +31,8 @@ class Augmenter:
         self._seed = config.run.seed
         self._data = data
         source, target = data.tokenizers.source, data.tokenizers.target
-        frames = data.tokenizers.frame_source([]), data.tokenizers.frame_target([])
-        self._longest = [len(frame) + config.data.max_length for frame in frames]
+        special_tokens = data.tokenizers.add_source_special_tokens([]), data.tokenizers.add_target_special_tokens([])
+        self._longest = [len(added) + config.data.max_length for added in special_tokens]
         self._stops = (_final_punctuation(source), _final_punctuation(target)) if self._settings.unpunctuated else ()
         self._joiner = Joiner(config, data.tokenizers) if self._settings.joined else None
         self._halves = (_halves(source), _halves(target)) if self._subword_dropout else None
@@ -72,8 +72,8 @@ class Augmenter:
         if self._settings.typos:
             source = with_typos(source, self._data.tokenizers.source, self._settings.typos, rng)
         if self._halves:
-            source = split_pieces(source, self._halves[0], self._subword_dropout, rng)
-            target = split_pieces(target, self._halves[1], self._subword_dropout, rng)
+            source = split_subwords(source, self._halves[0], self._subword_dropout, rng)
+            target = split_subwords(target, self._halves[1], self._subword_dropout, rng)
         too_long = (source.lengths > self._longest[0]) | (target.lengths > self._longest[1])
         return source.where(too_long, stored[0]), target.where(too_long, stored[1]), corpus
 
@@ -109,8 +109,8 @@ def _bisect(column: np.ndarray, values: np.ndarray) -> np.ndarray:
 
 
 def _final_punctuation(tokenizer: Tokenizer) -> np.ndarray:
-    """For each piece, whether it is a sign that ends a sentence."""
-    return np.array([bool(regex.fullmatch(r"▁?[\p{Sentence_Terminal}|]", piece)) for piece in tokenizer.pieces()])
+    """For each subword, whether it is a sign that ends a sentence."""
+    return np.array([bool(regex.fullmatch(r"▁?[\p{Sentence_Terminal}|]", subword)) for subword in tokenizer.subwords()])
 
 
 def with_typos(sentences: Ragged, tokenizer: Tokenizer, share: float, rng: np.random.RandomState) -> Ragged:
@@ -128,10 +128,10 @@ def with_typos(sentences: Ragged, tokenizer: Tokenizer, share: float, rng: np.ra
         first, last = bounds[index], bounds[min(index + 1, len(bounds) - 1)]
         word = tokenizer.decode(tokens[first:last])
         if misspelt := _misspelt(word, draws[1], draws[2]):
-            pieces = tokenizer.encode_one(misspelt)
+            subwords = tokenizer.encode_one(misspelt)
             removed += range(start + first, start + last)
-            before += [start + first] * len(pieces)
-            inserted += pieces
+            before += [start + first] * len(subwords)
+            inserted += subwords
     return sentences.edited(*(np.array(values, dtype=np.int64) for values in (removed, before, inserted)))
 
 
@@ -144,8 +144,8 @@ def _misspelt(word: str, where: float, how: float) -> str | None:
     return head + (following, letter + letter + following, following + letter)[int(how * 3)] + tail
 
 
-def split_pieces(sentences: Ragged, halves: np.ndarray, rate: float, rng: np.random.RandomState) -> Ragged:
-    """Subword dropout (after Provilkov et al., 2020): undo a piece's last merge, and then perhaps its halves' own."""
+def split_subwords(sentences: Ragged, halves: np.ndarray, rate: float, rng: np.random.RandomState) -> Ragged:
+    """Subword dropout (after Provilkov et al., 2020): undo a subword's last merge, and then perhaps its halves' own."""
     places = np.arange(len(sentences.tokens))
     for _ in range(_SPLIT_ROUNDS):
         places = places[(rng.random_sample(len(places)) < rate) & (halves[sentences.tokens[places], 0] >= 0)]
@@ -155,14 +155,20 @@ def split_pieces(sentences: Ragged, halves: np.ndarray, rate: float, rng: np.ran
 
 
 def _halves(tokenizer: Tokenizer) -> np.ndarray:
-    """For each piece, the two pieces that it was merged from, or -1 twice. A tag or a special piece is never split."""
-    ids = {piece: token for token, piece in enumerate(tokenizer.pieces()) if not regex.fullmatch("▁?<.+>", piece)}
+    """For each subword, the two that it was merged from, or -1 twice. A tag or a special token is never split."""
+    ids = {
+        subword: token for token, subword in enumerate(tokenizer.subwords()) if not regex.fullmatch("▁?<.+>", subword)
+    }
     special = set(tokenizer.never_generated)
-    ids = {piece: token for piece, token in ids.items() if token not in special}
+    ids = {subword: token for subword, token in ids.items() if token not in special}
     halves = np.full((tokenizer.size, 2), -1)
-    for piece, token in ids.items():
-        ways = [(piece[:cut], piece[cut:]) for cut in range(1, len(piece)) if piece[:cut] in ids and piece[cut:] in ids]
-        if ways:  # BPE numbers its pieces in the order of their merges, but puts single characters last
+    for subword, token in ids.items():
+        ways = [
+            (subword[:cut], subword[cut:])
+            for cut in range(1, len(subword))
+            if subword[:cut] in ids and subword[cut:] in ids
+        ]
+        if ways:  # BPE numbers its subwords in the order of their merges, but puts single characters last
             left, right = min(ways, key=lambda way: max(ids[half] if len(half) > 1 else 0 for half in way))
             halves[token] = ids[left], ids[right]
     return halves

@@ -54,7 +54,7 @@ class Batch:
         return cls(side, side, tensor, torch.zeros(rows, width, width, device=device))
 
     def repeated(self, times: int) -> "Batch":
-        """A batch with all the rows so many times."""
+        """A batch with all its rows repeated."""
         return self.map(lambda tensor: torch.cat([tensor] * times)) if times > 1 else self
 
     def map(self, change: Callable[[Tensor], Tensor]) -> "Batch":

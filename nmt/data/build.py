@@ -1,4 +1,4 @@
-"""Cleaning a corpus, training its tokenizers and encoding it: passes over the text, none of which holds it all."""
+"""Cleaning a corpus, training its tokenizers and encoding it. The text is never all in memory."""
 
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -31,7 +31,7 @@ Given = tuple[Tokenizer | None, Tokenizer | None]  # the source's and the target
 
 _SAMPLE = 5000  # pairs, for the figures and checks of the tokenizers
 _SMALL_VOCABULARY = 1000
-_LEAST_USES = 20  # of a piece in the training text, on average
+_LEAST_USES = 20  # the mean number of uses of a subword in the training text
 _PERCENTILES = {"shortest": 0, "25%": 25, "median": 50, "75%": 75, "99%": 99, "longest": 100}
 
 
@@ -60,7 +60,7 @@ def build(folder: Path, config: Config, corpora: list[Corpus], given: Given, his
     tokenizers.save(folder)
     sample = list(text.at(np.flatnonzero(lots < _SAMPLE)))
     for side, tokenizer in enumerate(given):
-        if tokenizer:  # one that is trained here spells anything, in bytes
+        if tokenizer:  # a tokenizer trained here can spell anything, in bytes
             texts = [split_tag(pair[side], data.tags)[1] for pair in sample]
             check_coverage(tokenizer, texts, data.direction[side], report, cleaner.rules)
 
@@ -81,7 +81,7 @@ def build(folder: Path, config: Config, corpora: list[Corpus], given: Given, his
 
     if parent_seen:
         (folder / PARENT_SEEN_FILE).write_bytes(parent_seen.bitmap)
-    if parent_seen or not (config.run.init_from or config.run.transfer_from):  # a record must be whole or absent
+    if parent_seen or not (config.run.init_from or config.run.transfer_from):  # a partial record would mislead
         (folder / SEEN_FILE).write_bytes((parent_seen or SeenSentences()).with_more(fingerprints[kept]).bitmap)
     store = TokenStore.open(folder / "train")
     report.sides = list(_describe(store, sample, tokenizers, data.direction))
@@ -107,7 +107,7 @@ def _write_dev_store(folder: Path, dev: list[Pair], tokenizers: Tokenizers) -> N
 
 
 def _draw(text: CleanText, lots: np.ndarray, cleaner: Cleaner, seen: SeenSentences | None, history: History) -> Draw:
-    """Hold out the sets that were not given, from pairs that no model wrote and no parent has `seen`."""
+    """Hold out the sets that were not given. Synthetic pairs, and those that the parent has `seen`, are not used."""
     data, rules, names = cleaner.data, cleaner.rules, ", ".join(corpus.name for corpus in text.corpora)
     has_record = isinstance(history, ParentData) and history.seen
     for role, pairs in ("dev", cleaner.dev), ("test", cleaner.test):
@@ -129,17 +129,17 @@ def _draw(text: CleanText, lots: np.ndarray, cleaner: Cleaner, seen: SeenSentenc
 
 
 def _describe(store: TokenStore, sample: list[Pair], tokenizers: Tokenizers, languages: Pair) -> Iterator[SideFigures]:
-    frames = len(tokenizers.frame_source([])), len(tokenizers.target.start)
-    lengths = store.source.lengths - frames[0], store.target.lengths - frames[1]
+    special_tokens = len(tokenizers.add_source_special_tokens([])), len(tokenizers.target.start)
+    lengths = store.source.lengths - special_tokens[0], store.target.lengths - special_tokens[1]
     for side, tokenizer in enumerate((tokenizers.source, tokenizers.target)):
         texts = [pair[side] for pair in sample]
-        pieces, words = sum(map(len, tokenizer.encode(texts))), sum(len(text.split()) for text in texts)
+        tokens, words = sum(map(len, tokenizer.encode(texts))), sum(len(text.split()) for text in texts)
         spread = {name: int(np.percentile(lengths[side].numpy(), share)) for name, share in _PERCENTILES.items()}
-        yield SideFigures(languages[side], tokenizer.size, round(pieces / words, 3), spread)
+        yield SideFigures(languages[side], tokenizer.size, round(tokens / words, 3), spread)
 
 
 def _vocabulary_warnings(store: TokenStore, tokenizers: Tokenizers, given: Given, config: Config) -> Iterator[str]:
-    """For each vocabulary that was trained here, if its pieces are too rare to be learned."""
+    """A warning for each vocabulary that was trained here and whose subwords are too rare to be learned."""
     source_tokens, target_tokens = len(store.source.tokens), len(store.target.tokens)
     if config.tokenizer.shared:
         vocabularies = [("shared", given[0], tokenizers.source.size, source_tokens + target_tokens)]
@@ -152,7 +152,8 @@ def _vocabulary_warnings(store: TokenStore, tokenizers: Tokenizers, given: Given
         if not supplied and size > _SMALL_VOCABULARY and tokens < _LEAST_USES * size:
             better = max(_SMALL_VOCABULARY, round(tokens // (2 * _LEAST_USES), -3))
             yield (
-                f"the {name} vocabulary of {size:,} pieces is far too large for {tokens:,} tokens of text: most pieces "
+                f"the {name} vocabulary of {size:,} subwords is far too large for {tokens:,} tokens of text: most "
+                "subwords "
                 f"are too rare to be learned. Try {better} as tokenizer.vocab_size (or target_vocab_size)."
             )
 
@@ -164,7 +165,7 @@ def _complete_tokenizers(given: Given, text: CleanText, sampled: np.ndarray, con
     def make(sides: slice, size: int) -> Tokenizer:
         if supplied := given[sides.start]:
             return supplied
-        log.info(f"Training a {settings.kind} tokenizer of up to {size:,} pieces")
+        log.info(f"Training a {settings.kind} tokenizer of up to {size:,} subwords")
         sentences = chain.from_iterable(pair[sides] for pair in text.at(sampled))
         return Tokenizer.train(sentences, size, settings, markers, placeholders)
 

@@ -1,4 +1,4 @@
-"""Filling rows with tokens, on whichever device holds the corpus, without making the host wait for a GPU."""
+"""Building a batch from token ids, on the device that holds the corpus, without making the CPU wait for a GPU."""
 
 import torch
 from torch import Tensor
@@ -22,11 +22,11 @@ def _fill(sentences: Sentences, pairs: Tensor, width: int) -> tuple[Sequences, T
     lengths = sentences.lengths[pairs] * (pairs != NO_PAIR)
     ends = lengths.cumsum(dim=1)
     columns = torch.arange(width, device=pairs.device).repeat(len(pairs), 1)
-    real = columns < ends[:, -1:]
-    slots = torch.searchsorted(ends, columns, right=True) * real
-    positions = (columns - (ends - lengths).gather(1, slots)) * real
-    places = (sentences.starts[pairs].gather(1, slots) + positions) * real
-    return Sequences(sentences.tokens[places].long(), positions, (slots + 1) * real), places
+    non_padding = columns < ends[:, -1:]
+    slots = torch.searchsorted(ends, columns, right=True) * non_padding
+    positions = (columns - (ends - lengths).gather(1, slots)) * non_padding
+    places = (sentences.starts[pairs].gather(1, slots) + positions) * non_padding
+    return Sequences(sentences.tokens[places].long(), positions, (slots + 1) * non_padding), places
 
 
 def _send(tensor: Tensor, device: torch.device) -> Tensor:

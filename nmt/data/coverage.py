@@ -10,13 +10,13 @@ from nmt.corpus.rules import Rules
 from nmt.text.languages import language_name
 from nmt.text.tokenizer import Tokenizer
 
-_MOST_UNSPELT = 0.1  # of the sentences, that may have a letter which the tokenizer lacks
+_MOST_UNSPELT = 0.1  # the share of sentences that may have a letter which the tokenizer lacks
 _LETTER = regex.compile(r"[\p{L}\p{M}]")
 _SHOWN = 12  # characters
 
 
 def check_coverage(tokenizer: Tokenizer, texts: Sequence[str], language: str, report: Report, rules: Rules) -> None:
-    """Refuse a tokenizer that lacks common letters, and warn of rare ones and of signs, which large models lack too."""
+    """Refuse a tokenizer that lacks common letters. Only warn about rare letters and symbols."""
     encoded = tokenizer.encode(texts)
     spoilt = [text for text, tokens in zip(texts, encoded, strict=True) if tokenizer.unk in tokens]
     if not spoilt:

@@ -14,7 +14,7 @@ from nmt.runtime.workers import parallel_map
 from nmt.text.tokenizer import Tokenizer, Tokenizers
 
 _GROUP = 10_000  # pairs
-_MOST_WORDS = 400_000  # that a process remembers for each side, in about 70 MB
+_MOST_WORDS = 400_000  # words that a process caches for each side, in about 70 MB
 _TOKEN_BYTES = 4
 
 
@@ -25,7 +25,10 @@ def write_store(
 
     `read` gives the pairs that have some indices.
     """
-    sides = _Side(tokenizers.source, tokenizers.frame_source), _Side(tokenizers.target, tokenizers.frame_target)
+    sides = (
+        _Side(tokenizers.source, tokenizers.add_source_special_tokens),
+        _Side(tokenizers.target, tokenizers.add_target_special_tokens),
+    )
 
     def encode(first: int) -> tuple[np.ndarray, list[bytes]]:
         indices = first + np.flatnonzero(chosen[first : first + _GROUP])

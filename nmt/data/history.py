@@ -55,7 +55,7 @@ def seen_by_parent(
 def new_to_parent(
     seen: SeenSentences, fingerprints: np.ndarray, corpus_of_pair: np.ndarray, real: np.ndarray, names: str
 ) -> np.ndarray:
-    """Of the real pairs, those that the parent never saw: from corpora that are new to it, if there are any."""
+    """The human-written pairs that the parent never saw. Corpora that are new to it are preferred."""
     unseen = ~seen.holds(fingerprints).any(axis=1)
     if real.any() and not (real & unseen).any():
         raise UserError(
@@ -69,7 +69,7 @@ def new_to_parent(
 
 
 def check_unseen(seen: SeenSentences, pairs: list[Pair], role: str, data: DataSettings, report: Report) -> None:
-    """A given set cannot be taken out of the parent. Count how many more of its pairs are claimed than by chance."""
+    """Check whether the parent saw a given dev or test set, by counting matches beyond those due to chance."""
     by_chance = len(pairs) * seen.chance**2
     excess = seen.holds(pair_fingerprints(pairs, list(data.tags))).all(axis=1).sum() - by_chance
     if excess <= 2 + 4 * math.sqrt(by_chance):

@@ -20,10 +20,11 @@ class Joiner:
         tags = [
             tokenizers.source.encode_one(marker(one.tag)) if one.tag else [] for one in corpus_specs(config.data.train)
         ]
-        self._source_prefixes = np.array([len(tokenizers.frame_source(tag)) - 1 for tag in tags])
+        self._source_prefixes = np.array([len(tokenizers.add_source_special_tokens(tag)) - 1 for tag in tags])
         self._target_prefix = len(tokenizers.target.start)
         self._longest = [
-            len(frame([])) + self._max_length for frame in (tokenizers.frame_source, tokenizers.frame_target)
+            len(add_special([])) + self._max_length
+            for add_special in (tokenizers.add_source_special_tokens, tokenizers.add_target_special_tokens)
         ]
 
     def __call__(

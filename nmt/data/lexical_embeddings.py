@@ -1,4 +1,4 @@
-"""First embeddings that are found by counting, in seconds, and not drawn at random: `model.init=lexical`.
+"""Initial embeddings computed from co-occurrence counts, in seconds: `model.init=lexical`.
 
 Target tokens that are used alike start near each other, and each source token starts near its translations.
 """

@@ -30,7 +30,7 @@ LINK = np.dtype(
     ]
 )
 
-_OTHER, _LETTERS, _DIGITS, _SEPARATOR = range(4)  # the kinds of piece
+_OTHER, _LETTERS, _DIGITS, _SEPARATOR = range(4)  # the kinds of subword
 _CHUNK, _STRETCH = 20_000, 1000  # pairs that are linked at a time, and that are sampled together
 _LEXICON_PAIRS, _LEXICON_WORDS = 150_000, 60  # the sample that the lexicon is learned from, and a side's most words
 _COMMONEST = 0.05  # of the pairs; a word in more of them is a function word, unless its partner is very sure
@@ -73,12 +73,14 @@ def write_links(path: Path, store_folder: Path, tokenizers: Tokenizers) -> None:
 
 
 class _WordFinder:
-    """Finds words in tokens, from a table of what each piece is."""
+    """Finds words in tokens, from a table of what each subword is."""
 
     def __init__(self, tokenizer: Tokenizer) -> None:
-        pieces = tokenizer.pieces()
-        texts = [regex.sub(r"\d", lambda digit: str(int(digit[0])), piece.lstrip("▁").lower()) for piece in pieces]
-        self.after_space = np.array([piece.startswith("▁") for piece in pieces])
+        subwords = tokenizer.subwords()
+        texts = [
+            regex.sub(r"\d", lambda digit: str(int(digit[0])), subword.lstrip("▁").lower()) for subword in subwords
+        ]
+        self.after_space = np.array([subword.startswith("▁") for subword in subwords])
         self.kind = np.array([_kind(text) for text in texts])
         self.size = np.array([len(text) for text in texts])
         self.hash = np.array([_hash(text) for text in texts], dtype=np.uint64)
@@ -94,13 +96,15 @@ class _WordFinder:
         starts = begins.nonzero()[0]
         lengths = np.diff(starts, append=len(tokens))
 
-        # A word's hash is the same however it is cut: each piece's is shifted by the characters before it.
+        # A word's hash is the same however it is cut: each subword's is shifted by the characters before it.
         characters = self.size[tokens].cumsum() - self.size[tokens]
         shifts = (characters - np.repeat(characters[starts], lengths)).astype(np.uint64)
         keys = np.add.reduceat(self.hash[tokens] * _BASE**shifts, starts)
-        real = np.isin(kind[starts], (_LETTERS, _DIGITS))
-        starts, sentence = starts[real], sentences.sentence_at(starts[real])
-        return _Words(sentence, starts - sentences.starts[sentence], lengths[real], keys[real], kind[starts] == _DIGITS)
+        is_word = np.isin(kind[starts], (_LETTERS, _DIGITS))
+        starts, sentence = starts[is_word], sentences.sentence_at(starts[is_word])
+        return _Words(
+            sentence, starts - sentences.starts[sentence], lengths[is_word], keys[is_word], kind[starts] == _DIGITS
+        )
 
 
 def _kind(text: str) -> int:

@@ -37,8 +37,8 @@ class TrainLoader:
         start = {"epoch": 0, "shard": 0, "index": 0, "shards": count_shards(len(data.train))}
         position = state["position"] if state else start
         self.device = device
-        self.epoch: int = position["epoch"]  # whole epochs done
-        self.shard: int = position["shard"]  # whole shards done in this epoch
+        self.epoch: int = position["epoch"]  # complete epochs so far
+        self.shard: int = position["shard"]  # complete shards so far in this epoch
         self.index: int = position["index"]  # updates done in this shard
         self._shards: int = position["shards"]  # in an epoch
         self._updates: int = state["step"] if state else 0  # done in all
@@ -64,11 +64,11 @@ class TrainLoader:
 
     @property
     def sampler(self) -> TokenBudgetSampler:
-        """This shard's."""
+        """The current shard's sampler."""
         return self._current.sampler
 
     def updates_to_finish(self, epochs: int) -> int:
-        """How many updates so many epochs take in all. It is an estimate until their last shard has begun."""
+        """How many updates this many epochs take. It is an estimate until their last shard has begun."""
         shards_left = epochs * self._shards - self._number
         if shards_left <= 0:
             return self._updates - self.index + round(shards_left * self._updates_a_shard)

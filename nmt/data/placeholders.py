@@ -67,15 +67,15 @@ class PlaceholderNoise:
 
 
 class _Side:
-    """What the source's or the target's pieces are."""
+    """What the source's or the target's subwords are."""
 
     def __init__(self, tokenizer: Tokenizer, name: str) -> None:
-        pieces = tokenizer.pieces()
+        subwords = tokenizer.subwords()
         self._name = name
-        self._space = pieces.index("▁")
+        self._space = subwords.index("▁")
         self._placeholders = np.array(tokenizer.placeholders)
-        self._after_space = np.array([piece.startswith("▁") for piece in pieces])
-        self._is_prefix = np.array([bool(regex.fullmatch(r"<s>|▁<[\w-]+>", piece)) for piece in pieces])
+        self._after_space = np.array([subword.startswith("▁") for subword in subwords])
+        self._is_prefix = np.array([bool(regex.fullmatch(r"<s>|▁<[\w-]+>", subword)) for subword in subwords])
 
     def after_space(self, sentences: Ragged, edits: np.ndarray) -> np.ndarray:
         return self._after_space[sentences.tokens[self._places(sentences, edits)]]
@@ -86,7 +86,7 @@ class _Side:
         return first + self._is_prefix[sentences.tokens[sentences.starts + first]]
 
     def apply(self, sentences: Ragged, edits: np.ndarray, numbers: np.ndarray) -> Ragged:
-        """A placeholder is a piece without a space, so one that begins a word has the space as a piece before it."""
+        """A placeholder token has no space, so one that begins a word needs a space token before it."""
         order = np.argsort(edits[f"{self._name}_length"] > 0, kind="stable")  # what is inserted comes before a word
         edits, numbers = edits[order], numbers[order]
         places, lengths = self._places(sentences, edits), edits[f"{self._name}_length"]

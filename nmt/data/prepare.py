@@ -89,12 +89,12 @@ def fill_cache(config: Config, tokenizers: Tokenizers | None = None, history: Hi
     except UserError as error:
         if not earlier:
             raise
-        log.warning(f"going on with the data as it was last prepared, since the Hub gave no newer: {error}")
+        log.warning(f"using the data as it was last prepared, since the Hub did not give a newer version: {error}")
         return earlier[0]
 
     folder = cache / _key(contents, settings, makers)
     if not folder.is_dir():
-        _build_once(folder, lambda aside: build(aside, config, corpora[0], given, history))
+        _build_once(folder, lambda temporary: build(temporary, config, corpora[0], given, history))
     with suppress(OSError):  # the cache may be read-only
         for mark in run_mark, request_mark:
             (folder / mark).touch()
@@ -149,17 +149,17 @@ def _is_that_of(run: StoredData, tokenizers: Tokenizers | None, folder: Path, co
 
 
 def _build_once(folder: Path, fill: Callable[[Path], tuple[str, Report]]) -> None:
-    """Of ranks that start together, one works and the rest wait."""
+    """When several ranks are launched together, one builds the folder and the rest wait."""
     cache = folder.parent
     try:
         cache.mkdir(parents=True, exist_ok=True)
         with FileLock(folder.with_suffix(".lock")):
             if not folder.is_dir():
                 remove_leftovers(cache, folder.name)
-                with new_folder(folder) as aside:
-                    digest, report = fill(aside)
-                    write_json(aside / REPORT_FILE, asdict(report))
-                    write_json(aside / "prepared.json", {"digest": digest, "sizes": _sizes(aside)})
+                with new_folder(folder) as temporary:
+                    digest, report = fill(temporary)
+                    write_json(temporary / REPORT_FILE, asdict(report))
+                    write_json(temporary / "prepared.json", {"digest": digest, "sizes": _sizes(temporary)})
     except OSError as error:
         raise UserError(f"cannot write to {cache}: {error}. Set data.cache_dir to a writable folder.") from error
 

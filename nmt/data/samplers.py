@@ -39,7 +39,7 @@ class Rows:
 
 @dataclass(frozen=True)
 class Update:
-    """The rows of one optimizer step, and how many real tokens they hold."""
+    """The rows of one optimizer step, and how many non-padding tokens they hold."""
 
     rows: Rows
     source_tokens: int
@@ -47,7 +47,7 @@ class Update:
 
     @property
     def positions(self) -> int:
-        """On both sides, padding included."""
+        """The number of positions on both sides, padding included."""
         return len(self.rows.pairs) * (self.rows.source_width + self.rows.target_width)
 
 
@@ -102,7 +102,7 @@ class TokenBudgetSampler(ABC):
         return [Rows(part, rows.source_width, rows.target_width) for part in self._split(share, most_rows, world_size)]
 
     def _weighted_corpora(self, rng: np.random.RandomState) -> Iterator[np.ndarray]:
-        """An epoch's pairs. A corpus of weight 2.5 comes twice, and a half of it, drawn anew each epoch, once more."""
+        """An epoch's pairs. A corpus of weight 2.5 appears twice, plus a random half that is redrawn each epoch."""
         first = 0
         for size, weight in self.corpora:
             pairs = np.arange(first, first + size)

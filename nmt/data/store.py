@@ -34,7 +34,7 @@ class TokenStore:
 
     source: Sentences
     target: Sentences
-    corpora: tuple[int, ...] = ()  # how many pairs each gave, in order
+    corpora: tuple[int, ...] = ()  # the number of pairs from each corpus, in order
 
     def __len__(self) -> int:
         return len(self.source.lengths)
@@ -72,7 +72,7 @@ class TokenStore:
 
     @classmethod
     def of(cls, arrays: list[Tensor], corpora: Iterable[int]) -> "TokenStore":
-        """From the source's tokens and lengths, and the target's."""
+        """Build a store from the tokens and lengths of both sides."""
         source, source_lengths, target, target_lengths = arrays
         # A target is stored with its start and end tokens; the decoder reads all but the last.
         return cls(

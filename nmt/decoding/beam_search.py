@@ -1,8 +1,10 @@
 """Batched beam search.
 
-At each step, every beam is extended by every piece. Those of a sentence's `beam` best extensions that are the end
-token become finished translations, and the `beam` best that are not go on. A sentence is done when it has `beam`
-finished translations and the best of them outscores every live beam, or when it reaches its length limit.
+At each step, every beam is extended by every token.
+Among a sentence's `beam` best extensions, those with the end token become finished translations.
+The `beam` best extensions without the end token continue.
+A sentence is done when it has `beam` finished translations and the best of them outscores every live beam,
+or when it reaches its length limit.
 """
 
 import math
@@ -46,24 +48,27 @@ class Beams:
 
 
 class BeamSearch:
-    """Beam search with one model, or with an ensemble, in which a piece's probability is the mean of the models'."""
+    """Beam search with one model, or with an ensemble, which averages its models' probabilities."""
 
     def __init__(self, models: Sequence[Transformer], target: Tokenizer, beam: int, length_penalty: float) -> None:
         self.models = models
         self.target = target
         self.beam = beam
         self.length_penalty = length_penalty
-        self.device = models[0].output_table.device
-        self.pieces = max(ceil_div(target.size, _BLOCK), beam) * _BLOCK  # the vocabulary, padded to whole blocks
+        self.device = models[0].output_matrix.device
+        self.padded_vocabulary = max(ceil_div(target.size, _BLOCK), beam) * _BLOCK  # its size, in whole blocks
         self.never_live = torch.tensor([*target.never_generated, target.eos], device=self.device)
-        self.prints = torch.ones(self.pieces, dtype=torch.bool, device=self.device)
+        self.prints = torch.ones(self.padded_vocabulary, dtype=torch.bool, device=self.device)
         self.prints[target.blanks] = False
 
     @torch.inference_mode()
     def __call__(
         self, sources: list[list[int]], limits: list[int], check: Callable[[], None] = lambda: None
     ) -> list[list[Hypothesis]]:
-        """For each framed source, its translations of at most `limit` tokens, best first. `check` may raise to stop."""
+        """Each source's translations of at most `limit` tokens, best first.
+
+        The sources have their special tokens. `check` may raise an exception to stop the search.
+        """
         source = Sequences.padded(sources, self.device)
         caches = [KVCache(model, source, self.beam, max(limits) + len(self.target.start)) for model in self.models]
         for token in self.target.start[:-1]:  # NLLB starts with two tokens, of which the second names the language
@@ -109,10 +114,10 @@ class BeamSearch:
     def _log_probabilities(self, caches: list[KVCache], tokens: Tensor) -> Tensor:
         by_model = []
         for model, cache in zip(self.models, caches, strict=True):
-            states = cache.step(tokens)
+            hidden = cache.step(tokens)
             with FasterFunctions():
-                logits = model.logits(states)
-            if extra := self.pieces - self.target.size:
+                logits = model.logits(hidden)
+            if extra := self.padded_vocabulary - self.target.size:
                 logits = F.pad(logits, (0, extra), value=-torch.inf)
             if logits.dtype == torch.bfloat16:  # too coarse to rank beams by
                 logits = logits.float()
@@ -126,7 +131,7 @@ class BeamSearch:
         ending = beams.scores + log_probabilities[..., self.target.eos]
         ending.masked_fill_(~(beams.has_text | at_limit) | beams.done[:, None], -torch.inf)
         log_probabilities.index_fill_(2, self.never_live, -torch.inf)
-        scores, parents, pieces = self._best(beams.scores, log_probabilities)
+        scores, parents, next_tokens = self._best(beams.scores, log_probabilities)
 
         # An ending counts only if it is among the `beam` best extensions, or the limit forces it.
         bar = torch.cat([scores, ending], dim=1).topk(self.beam).values[:, -1:]
@@ -135,15 +140,15 @@ class BeamSearch:
         beams.finished_tokens = _pick(torch.cat([beams.finished_tokens, beams.tokens], dim=1), kept)
 
         beams.scores, beams.tokens = scores, _pick(beams.tokens, parents)
-        beams.tokens[:, :, step + 1] = pieces
-        beams.has_text = beams.has_text.gather(1, parents) | self.prints[pieces]
+        beams.tokens[:, :, step + 1] = next_tokens
+        beams.has_text = beams.has_text.gather(1, parents) | self.prints[next_tokens]
         full = beams.finished_scores[:, -1] > -torch.inf
         ahead = beams.finished_scores[:, 0] >= scores[:, 0] / normalizer
         beams.done = beams.done | at_limit[:, 0] | (full & ahead)
         return parents
 
     def _best(self, scores: Tensor, log_probabilities: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """The scores, parents and pieces of the best extensions.
+        """The scores, parents and tokens of the best extensions.
 
         The k best lie in the k blocks with the highest maxima. A maximum is many times cheaper than a top-k, so this
         ranks the blocks first, and only those few are widened to fp32.
@@ -153,7 +158,7 @@ class BeamSearch:
         candidates = _pick(blocks.flatten(1, 2), chosen) + scores.gather(1, chosen // blocks.shape[2])[:, :, None]
         best, places = candidates.flatten(1).topk(self.beam)
         places = chosen.gather(1, places // _BLOCK) * _BLOCK + places % _BLOCK
-        return best, places // self.pieces, places % self.pieces
+        return best, places // self.padded_vocabulary, places % self.padded_vocabulary
 
     def _drop_done(self, beams: Beams, caches: list[KVCache], leavers: list[Beams]) -> Beams:
         """The last live rows fill the holes, so the cache copies one row for each finished sentence at most."""

@@ -14,7 +14,7 @@ _STEPS, _BEAM = 4, 3  # several beams, since the cache lays them out as if they 
 
 @torch.inference_mode()
 def logits_both_ways(model: Transformer) -> tuple[Tensor, Tensor]:
-    """Of two short pairs: with the cache, and without it. Each is (sentences, steps, beam, vocabulary)."""
+    """The logits of two short pairs, with and without the cache. Each is (sentences, steps, beam, vocabulary)."""
     device = model.embedding.device
     source = Sequences.padded([[4, 5, 6, 7, 3], [7, 3]], device)
     target = Sequences.padded([[2, 6, 5, 4], [2, 4, 7, 6]], device)
@@ -30,6 +30,6 @@ def require_cache_agrees(model: Transformer) -> None:
     if (cached - uncached).abs().max() > _TOLERANCE * uncached.nan_to_num(0, 0, 0).abs().max():
         raise UserError(
             "the model gives other logits a token at a time than for a whole sentence, so it would translate wrongly. "
-            "Decoding calls embed, encode, decode and logits, and not forward or states. Whatever mixes the decoder's "
-            "positions must obey the mask, and keep its past in the cache: see docs/changing.md."
+            "Decoding calls embed, encode, decode and logits, but not forward or hidden_states. Any layer that mixes "
+            "the decoder's positions must obey the mask, and keep its past in the cache: see docs/changing.md."
         )

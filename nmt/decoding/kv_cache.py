@@ -43,7 +43,7 @@ class KVCache:
         self.ancestry = self.memory.new_full((sentences, 1, beam, slots), HIDDEN)
 
     def step(self, tokens: Tensor) -> Tensor:
-        """From each beam's last token (sentences, beam), the decoder's states (sentences, beam, width)."""
+        """From each beam's last token (sentences, beam), the decoder's hidden states (sentences, beam, width)."""
         used = (self.position + 1) * self.beam
         self.ancestry[..., used - self.beam : used].diagonal(dim1=2, dim2=3).zero_()
         x = self.model.embed(self.model.embedding, tokens, self.position)

@@ -11,7 +11,7 @@ from nmt.text.tokenizer import Tokenizer
 
 
 class Sampling(BeamSearch):
-    """A beam of one, which at each step may take only one piece, drawn from the `top` likeliest."""
+    """A beam of one, which at each step draws one token from the `top` likeliest."""
 
     def __init__(
         self, models: Sequence[Transformer], target: Tokenizer, top: int, length_penalty: float, seed: int
@@ -24,10 +24,10 @@ class Sampling(BeamSearch):
         ending = log_probabilities[..., eos].clone()
         log_probabilities.index_fill_(2, self.never_live, -torch.inf)
         log_probabilities[..., eos] = ending.masked_fill(~beams.has_text, -torch.inf)
-        scores, pieces = log_probabilities.topk(self.top)
+        scores, tokens = log_probabilities.topk(self.top)
         # The largest score plus Gumbel noise is an exact draw.
         noise = torch.empty_like(scores, dtype=torch.float32).exponential_(generator=self.generator).log()
         drawn = (scores - noise).argmax(dim=2, keepdim=True)
-        log_probabilities.fill_(-torch.inf).scatter_(2, pieces.gather(2, drawn), scores.gather(2, drawn))
+        log_probabilities.fill_(-torch.inf).scatter_(2, tokens.gather(2, drawn), scores.gather(2, drawn))
         log_probabilities[..., eos] = torch.where(beams.limit[:, None] <= step, ending, log_probabilities[..., eos])
         return super()._advance(beams, log_probabilities, step)

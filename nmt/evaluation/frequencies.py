@@ -34,7 +34,10 @@ def word_frequencies(
             return Frequencies(Counter(word for line in _targets_of(run, references) for word in split(line)), run)
         except UserError as error:
             log.warning(f"the training text of {run} cannot be read: {error}")
-    log.info("Words are ranked by their frequency in the references. For that in training, give --train FILE.")
+    log.info(
+        "Words are ranked by their frequency in the references. To use their frequency in the training text, give "
+        "--train FILE."
+    )
     return Frequencies(Counter(word for line in references for word in split(line)), None)
 
 

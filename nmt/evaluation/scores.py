@@ -30,7 +30,7 @@ def metrics(tokenize: str) -> dict[str, Any]:
     except (RuntimeError, ImportError, OSError, SystemExit) as error:  # it exits if a download fails
         raise UserError(
             f"sacreBLEU cannot set up its tokenizer {tokenize} ({' '.join(str(error).split())[:200]}). "
-            "spBLEU's download their model on first use, and ko-mecab needs pip install 'sacrebleu[ko]'."
+            "The spBLEU tokenizers download their model on first use, and ko-mecab needs pip install 'sacrebleu[ko]'."
         ) from error
     return {"bleu": bleu, "chrf": CHRF(word_order=2)}
 

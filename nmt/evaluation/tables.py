@@ -11,7 +11,9 @@ from nmt.evaluation.scores import Matches
 from nmt.evaluation.significance import RESAMPLES, compare_resampled, resampled
 
 METRIC_NAMES = {"bleu": "BLEU", "chrf": "chrF++"}
-ABOUT_MODELS = "p is about these two models, not the methods that made them. For that, train each with several seeds."
+ABOUT_MODELS = (
+    "p is about these two models, not the methods that made them. To compare methods, train each with several seeds."
+)
 _LEVELS = {0.01: "**", 0.05: "*"}
 _LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"}
 _LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "[": "{[}", "]": "{]}", "*": "{*}", "--": "-{}-"}
@@ -85,7 +87,7 @@ def notes(rows: list[Row]) -> list[str]:
     if any(_p_is_about(row, rows[0]) == "models" for row in rows):
         lines.append(f"With one run on each side, {ABOUT_MODELS}")
     if any((row.seeds > 1) != (rows[0].seeds > 1) for row in rows):
-        lines.append("Against several seeds, a single run is taken to vary as much as they do.")
+        lines.append("Against several seeds, a single run is assumed to vary as much as they do.")
     return lines + [f"{_heading(cell)}: {cell.signature}" for cell in rows[0].cells]
 
 

@@ -135,5 +135,5 @@ def _side_by_side(files: Sequence[tuple[str, Lines]]) -> Iterator[tuple[str, ...
         other = next(index for index, count in enumerate(counts) if count != counts[0])
         raise UserError(
             f"{files[0][0]} has {counts[0]} lines but {files[other][0]} has {counts[other]}. "
-            "Line n of one must go with line n of the other: find where they part, and mend it."
+            "Line n of one must go with line n of the other: find where they go out of step, and fix it."
         )

@@ -24,7 +24,7 @@ def attention_mask(queries: Tensor, keys: Tensor, dtype: torch.dtype, causal: bo
 
 
 class KeysValues(NamedTuple):
-    """What attention looks at. Each is (rows, heads, length, head width)."""
+    """The keys and values that attention reads. Each is (rows, heads, length, head width)."""
 
     keys: Tensor
     values: Tensor

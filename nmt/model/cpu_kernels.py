@@ -29,7 +29,7 @@ def use_cpu_kernels(model: nn.Module) -> None:
 
 
 class FasterFunctions(TorchFunctionMode):
-    """Within this block, two of torch's functions are those below. The code that calls them still runs as written."""
+    """Within this block, two of torch's functions are replaced by the faster versions below."""
 
     def __torch_function__(self, function: Any, types: Any, arguments: Any = (), options: Any = None) -> Any:
         if function is F.linear and not options:

@@ -1,7 +1,7 @@
 """A fast copy of `Transformer.logits` and loss.py: the two computed together, a chunk of tokens at a time.
 
-Logits are the largest tensor in training: 8,192 tokens by 28,000 pieces is 0.9 GB in fp32. Their gradient is just
-`softmax - target`, so each chunk is turned into gradients for the states and the weight at once, and then forgotten.
+Logits are the largest tensor in training: 8,192 tokens by 28,000 tokens is 0.9 GB in fp32. Their gradient is just
+`softmax - target`, so each chunk is turned into gradients for the hidden states and the weight, and then freed.
 """
 
 from typing import Any
@@ -22,7 +22,7 @@ _HEADROOM = 16  # a chunk's weight gradient is made this much smaller, to stay f
 
 
 class FusedLoss(nn.Module):
-    """Gives what `compute_loss` gives. Padding is multiplied by zero, so every shape is known without the device."""
+    """Computes the same as `compute_loss`. Padding is multiplied by zero, so no shape depends on the data."""
 
     def __init__(self, model: Transformer, settings: TrainSettings) -> None:
         super().__init__()
@@ -33,20 +33,20 @@ class FusedLoss(nn.Module):
 
     def forward(self, batch: Batch) -> Loss:
         """R-Drop runs the batch twice. Each token's two hidden states are then put side by side."""
-        labels, real = batch.labels.flatten(), batch.target.segments.flatten() > 0
+        labels, non_padding = batch.labels.flatten(), batch.target.segments.flatten() > 0
         passes = 2 if self.settings.rdrop else 1
         batch = batch.repeated(passes)
         scores: list[Tensor] | None = [] if self.settings.guided_alignment else None
-        states = self.model.states(batch.source, batch.target, scores).view(passes, len(labels), -1)
-        states = states.transpose(0, 1).flatten(0, 1)
-        labels, real = (tensor[:, None].expand(-1, passes).flatten() for tensor in (labels, real))
+        hidden = self.model.hidden_states(batch.source, batch.target, scores).view(passes, len(labels), -1)
+        hidden = hidden.transpose(0, 1).flatten(0, 1)
+        labels, non_padding = (tensor[:, None].expand(-1, passes).flatten() for tensor in (labels, non_padding))
 
-        weight, bias = self.model.output_table, self.model.output_bias
+        weight, bias = self.model.output_matrix, self.model.output_bias
         if bias is not None:  # one more column of the matrix, which meets a 1; tensor cores need a multiple of 8
-            states = F.pad(states, (0, 8), value=1.0)
+            hidden = F.pad(hidden, (0, 8), value=1.0)
             weight = torch.cat([weight, F.pad(bias[:, None], (0, 7))], dim=1)
         smoothing = self.settings.label_smoothing
-        total, sums = smoothed_loss(states, weight, labels, real, smoothing, rdrop=self.settings.rdrop)
+        total, sums = smoothed_loss(hidden, weight, labels, non_padding, smoothing, rdrop=self.settings.rdrop)
         if scores:
             guidance = alignment_loss(scores[0], batch.alignment, self.settings)
             total = total + guidance
@@ -55,29 +55,30 @@ class FusedLoss(nn.Module):
 
 
 def smoothed_loss(
-    states: Tensor,
+    hidden: Tensor,
     weight: Tensor,
     labels: Tensor,
-    real: Tensor,
+    non_padding: Tensor,
     smoothing: float,
     chunk: int | None = None,
     rdrop: float = 0.0,
 ) -> Loss:
-    """The loss of predicting `labels` from the logits `states @ weight.T`, summed where `real` is true.
+    """The loss of predicting `labels` from the logits `hidden @ weight.T`, summed over the non-padding tokens.
 
-    states: (tokens, width); weight: (vocabulary, width); labels and real: (tokens,). With `rdrop`, each token comes
-    twice in a row, under different dropout, and the smoothed loss adds `rdrop` times both KL divergences between them.
+    hidden: (tokens, width); weight: (vocabulary, width); labels and non_padding: (tokens,).
+    With `rdrop`, each token comes twice in a row, under different dropout.
+    The loss then adds `rdrop` times both KL divergences between the two.
     """
-    device = "cpu" if states.is_cpu else "cuda"
+    device = "cpu" if hidden.is_cpu else "cuda"
     if chunk is None:
-        chunks = ceil_div(len(states) * len(weight), _CHUNK_LOGITS[device])
-        chunk = round_up(ceil_div(len(states), chunks), 8)
-    if extra := rows_to_fill_block(states):  # once here, which is cheaper than in each product
-        states = F.pad(states, (0, 0, 0, extra))
+        chunks = ceil_div(len(hidden) * len(weight), _CHUNK_LOGITS[device])
+        chunk = round_up(ceil_div(len(hidden), chunks), 8)
+    if extra := rows_to_fill_block(hidden):  # once here, which is cheaper than in each product
+        hidden = F.pad(hidden, (0, 0, 0, extra))
         labels = F.pad(labels, (0, extra))
-        real = F.pad(real, (0, extra))
-    chunk += rows_to_fill_block(states[:chunk])
-    sums = _ChunkedLoss.apply(states, weight, labels, real, smoothing, rdrop, chunk)
+        non_padding = F.pad(non_padding, (0, extra))
+    chunk += rows_to_fill_block(hidden[:chunk])
+    sums = _ChunkedLoss.apply(hidden, weight, labels, non_padding, smoothing, rdrop, chunk)
     loss, disagreement, nll, correct = sums.detach()
     terms = {"cross_entropy": loss - disagreement, "rdrop": disagreement}
     return Loss(sums[0], {"loss": loss, **terms, "unsmoothed_loss": nll, "accuracy": correct})
@@ -89,24 +90,24 @@ class _ChunkedLoss(torch.autograd.Function):
     @staticmethod
     def forward(
         ctx: Any,
-        states: Tensor,
+        hidden: Tensor,
         weight: Tensor,
         labels: Tensor,
-        real: Tensor,
+        non_padding: Tensor,
         smoothing: float,
         rdrop: float,
         chunk: int,
     ) -> Tensor:
         vocabulary = len(weight)
-        wide = torch.promote_types(states.dtype, torch.float32)
+        wide = torch.promote_types(hidden.dtype, torch.float32)
         # Tensor cores need every side of a product to be a multiple of 8.
         extra_rows = round_up(vocabulary, 8) - vocabulary
         aligned = F.pad(weight, (0, 0, 0, extra_rows)) if extra_rows else weight
-        states = states * real[:, None]
-        scores, grad_states, divergences = [], [], []
-        table_learns = ctx.needs_input_grad[1]
-        grad_weight = states.new_zeros(aligned.T.shape if table_learns else 0, dtype=wide)
-        for x, gold in zip(states.split(chunk), labels[:, None].split(chunk), strict=True):
+        hidden = hidden * non_padding[:, None]
+        scores, grad_hidden, divergences = [], [], []
+        weight_learns = ctx.needs_input_grad[1]
+        grad_weight = hidden.new_zeros(aligned.T.shape if weight_learns else 0, dtype=wide)
+        for x, gold in zip(hidden.split(chunk), labels[:, None].split(chunk), strict=True):
             logits = linear(x, aligned)
             logits[:, vocabulary:].fill_(-torch.inf)
             probabilities = logits.softmax(dim=1)
@@ -115,31 +116,31 @@ class _ChunkedLoss(torch.autograd.Function):
                 divergences.append(_add_disagreement(logits, probabilities, vocabulary, rdrop))
             del logits
             errors = probabilities.scatter_add_(1, gold, torch.full_like(gold, smoothing - 1, dtype=x.dtype))
-            grad_states.append(linear(errors, aligned.T))
-            if table_learns:
+            grad_hidden.append(linear(errors, aligned.T))
+            if weight_learns:
                 grad_weight.add_(linear((x / _HEADROOM).T, errors.T), alpha=_HEADROOM)
 
-        # The best piece's probability is at least 1 / vocabulary, so it gives the normalizer without underflow.
+        # The best token's probability is at least 1 / vocabulary, so it gives the normalizer without underflow.
         gold_logit, best_logit, best_probability = torch.cat(scores, dim=1).to(wide)
         normalizer = best_logit - best_probability.log()
         # Smoothing's uniform part needs no pass over the logits: their mean is the logit of the mean weight.
         mean_weight = weight.mean(dim=0, dtype=wide)
         nll = normalizer - gold_logit
-        loss = (1 - smoothing) * nll + smoothing * (normalizer - (states * mean_weight).sum(dim=1))
+        loss = (1 - smoothing) * nll + smoothing * (normalizer - (hidden * mean_weight).sum(dim=1))
         disagreement = torch.zeros_like(loss)
         if rdrop:
             disagreement[::2] = rdrop * torch.cat(divergences)
-        if table_learns:
-            grad_weight = grad_weight.T[:vocabulary].sub_(states.sum(dim=0, dtype=wide), alpha=smoothing / vocabulary)
-        ctx.dtype = states.dtype
-        ctx.save_for_backward((torch.cat(grad_states) - smoothing * mean_weight) * real[:, None], grad_weight)
+        if weight_learns:
+            grad_weight = grad_weight.T[:vocabulary].sub_(hidden.sum(dim=0, dtype=wide), alpha=smoothing / vocabulary)
+        ctx.dtype = hidden.dtype
+        ctx.save_for_backward((torch.cat(grad_hidden) - smoothing * mean_weight) * non_padding[:, None], grad_weight)
         correct = (gold_logit == best_logit).to(wide)
-        return (torch.stack([loss + disagreement, disagreement, nll, correct]) * real).sum(dim=1)
+        return (torch.stack([loss + disagreement, disagreement, nll, correct]) * non_padding).sum(dim=1)
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-        grad_states, grad_weight = ((saved * grad[0]).to(ctx.dtype) for saved in ctx.saved_tensors)
-        return grad_states, grad_weight if ctx.needs_input_grad[1] else None, None, None, None, None, None
+        grad_hidden, grad_weight = ((saved * grad[0]).to(ctx.dtype) for saved in ctx.saved_tensors)
+        return grad_hidden, grad_weight if ctx.needs_input_grad[1] else None, None, None, None, None, None
 
 
 def _best(logits: Tensor, probabilities: Tensor) -> tuple[Tensor, Tensor]:

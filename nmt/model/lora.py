@@ -1,8 +1,8 @@
-"""LoRA (Hu et al., 2021): a trained model stays frozen, and each linear layer learns a low-rank addition to its weight.
+"""LoRA (Hu et al., 2021): a trained model stays frozen, and each linear layer learns a low-rank adapter.
 
     y = W x + b + (alpha / rank) B A x
 
-B starts at zero, so training begins from the trained model. Afterwards, the addition is merged into W.
+B starts at zero, so training begins from the trained model. Afterwards, the adapter is merged into W.
 """
 
 from collections.abc import Mapping
@@ -18,7 +18,7 @@ _STACKED = {"query_key_value": 3, "key_value": 2}  # layers that hold several pr
 
 
 class LoraLinear(nn.Module):
-    """A linear layer with a low-rank addition. Its weight and bias keep their names."""
+    """A linear layer with a low-rank adapter. Its weight and bias keep their names."""
 
     def __init__(self, linear: nn.Linear, rank: int, projections: int, generator: torch.Generator) -> None:
         super().__init__()
@@ -37,7 +37,7 @@ class LoraLinear(nn.Module):
 
 
 def add_lora(model: nn.Module, rank: int, seed: int) -> None:
-    """Give an addition to each linear layer that is not frozen already, and freeze everything else."""
+    """Give an adapter to each linear layer that is not frozen already, and freeze everything else."""
     linears = {
         name: module
         for name, module in model.named_modules(remove_duplicate=False)
@@ -54,7 +54,7 @@ def add_lora(model: nn.Module, rank: int, seed: int) -> None:
 
 
 def merge_lora(weights: Mapping[str, Tensor]) -> dict[str, Tensor]:
-    """From the `state_dict()` of a model with additions, that of an ordinary model that computes the same."""
+    """Merge the adapters in a `state_dict()` into its weights, which gives an equivalent model without LoRA."""
     merged = {name: weight.cpu() for name, weight in weights.items()}  # a GPU may lack the room for a second copy
     layers = [name.removesuffix(".lora_a") for name in weights if name.endswith(".lora_a")]
     for layer in layers:

@@ -53,12 +53,12 @@ def compute_loss(model: Callable[[Sequences, Sequences], Prediction], batch: Bat
 
 
 def logits_and_labels(prediction: Prediction, batch: Batch) -> tuple[Tensor, Tensor]:
-    """Those of a batch's non-padding target tokens."""
+    """The logits and labels of a batch's non-padding target tokens."""
     return _widened(prediction.logits), batch.labels[batch.target.segments > 0]
 
 
 def _widened(tensor: Tensor) -> Tensor:
-    """In fp32 at least."""
+    """The tensor in fp32, or in its own type if that is wider."""
     return tensor.to(torch.promote_types(tensor.dtype, torch.float32))
 
 

@@ -43,7 +43,7 @@ class Transformer(nn.Module):
         super().__init__()
         self.settings = settings
         width = settings.width
-        # A tied table is one parameter under one name, so saving, loading and averaging cannot untie it.
+        # A tied embedding matrix is one parameter under one name, so saving, loading and averaging cannot untie it.
         self.embedding = nn.Parameter(torch.empty(target_vocabulary, width))
         self.source_embedding = None if settings.tie == "all" else nn.Parameter(torch.empty(source_vocabulary, width))
         self.projection = nn.Parameter(torch.empty(target_vocabulary, width)) if settings.tie == "none" else None
@@ -59,43 +59,43 @@ class Transformer(nn.Module):
         self.decoder_norm = nn.LayerNorm(width) if settings.norm == "pre" else nn.Identity()
 
     @property
-    def source_table(self) -> Tensor:
-        """The source's embeddings, which are the target's if they are tied."""
+    def source_matrix(self) -> Tensor:
+        """The source embedding matrix. If the two are tied, it is the target's."""
         return self.embedding if self.source_embedding is None else self.source_embedding
 
     @property
-    def output_table(self) -> Tensor:
-        """The output projection, which is the target's embeddings if they are tied."""
+    def output_matrix(self) -> Tensor:
+        """The output projection matrix. If the two are tied, it is the target embedding matrix."""
         return self.embedding if self.projection is None else self.projection
 
     @torch.no_grad()
     def initialize(self, seed: int) -> "Transformer":
-        """Draw the first weights: Xavier's or, for `scaled` embeddings, ones that match the positions once scaled."""
+        """Draw the initial weights: Xavier's, except that `scaled` embeddings are normal with deviation 1/√width."""
         generator = torch.Generator().manual_seed(seed)
-        for table in (self.embedding, self.source_embedding, self.projection):
-            if table is None:
+        for matrix in (self.embedding, self.source_embedding, self.projection):
+            if matrix is None:
                 continue
             if self.settings.init == "xavier":
-                nn.init.xavier_uniform_(table, generator=generator)
+                nn.init.xavier_uniform_(matrix, generator=generator)
             else:
-                table.normal_(std=self.settings.width**-0.5, generator=generator)
+                matrix.normal_(std=self.settings.width**-0.5, generator=generator)
         for module in self.modules():
-            if isinstance(module, nn.Linear):  # one that its layer has set to a constant, such as 0, stays so
+            if isinstance(module, nn.Linear):  # a weight that its layer has set to a constant is left alone
                 if not _is_constant(module.weight):
                     nn.init.xavier_uniform_(module.weight, generator=generator)
                 if module.bias is not None and not _is_constant(module.bias):
                     nn.init.zeros_(module.bias)
         return self
 
-    def embed(self, table: Tensor, tokens: Tensor, positions: Tensor | int) -> Tensor:
+    def embed(self, matrix: Tensor, tokens: Tensor, positions: Tensor | int) -> Tensor:
         """Each token's embedding times √width, plus the encoding of its position."""
-        encoding = self.positions[positions].to(table.dtype)
-        x = torch.add(encoding, F.embedding(tokens, table), alpha=self.settings.width**0.5)
+        encoding = self.positions[positions].to(matrix.dtype)
+        x = torch.add(encoding, F.embedding(tokens, matrix), alpha=self.settings.width**0.5)
         return self.dropout(x)
 
     def encode(self, source: Sequences) -> list[KeysValues]:
         """Run the encoder. Returns what each decoder layer will attend to."""
-        x = self.embed(self.source_table, source.tokens, source.positions)
+        x = self.embed(self.source_matrix, source.tokens, source.positions)
         mask = attention_mask(source.segments, source.segments, x.dtype)
         for layer in self.encoder:
             x = layer(x, mask)
@@ -113,7 +113,7 @@ class Transformer(nn.Module):
     ) -> Tensor:
         """Run the decoder on embedded targets: whole sentences in training, one step at a time given `caches`.
 
-        `scores` gets those of one cross-attention head, in the last layer but one, which aligns words best.
+        One cross-attention head's scores are appended to `scores`. It is in the second-last layer, which aligns best.
         """
         guided = max(0, len(self.decoder) - 2)
         for index, layer in enumerate(self.decoder):
@@ -121,23 +121,23 @@ class Transformer(nn.Module):
             x = layer(x, mask, memories[index], memory_mask, cache, scores if index == guided else None)
         return self.decoder_norm(x)
 
-    def states(self, source: Sequences, target: Sequences, scores: list[Tensor] | None = None) -> Tensor:
-        """The decoder's output, (rows, target length, width), given the true earlier tokens: teacher forcing."""
+    def hidden_states(self, source: Sequences, target: Sequences, scores: list[Tensor] | None = None) -> Tensor:
+        """The decoder's hidden states, (rows, target length, width), under teacher forcing."""
         x = self.embed(self.embedding, target.tokens, target.positions)
         mask = attention_mask(target.segments, target.segments, x.dtype, causal=True)
         memories = self.encode(source)
         memory_mask = attention_mask(target.segments, source.segments, x.dtype)
         return self.decode(x, mask, memories, memory_mask, scores=scores)
 
-    def logits(self, states: Tensor) -> Tensor:
-        """For each of the decoder's states, a score for every piece of the vocabulary."""
-        return F.linear(states, self.output_table, self.output_bias)
+    def logits(self, hidden: Tensor) -> Tensor:
+        """For each hidden state, a score for every token of the vocabulary."""
+        return F.linear(hidden, self.output_matrix, self.output_bias)
 
     def forward(self, source: Sequences, target: Sequences) -> Prediction:
         """Predict each target token from the source and the true tokens before it."""
         scores: list[Tensor] = []
-        states = self.states(source, target, scores)
-        return Prediction(self.logits(states[target.segments > 0]), scores[0])
+        hidden = self.hidden_states(source, target, scores)
+        return Prediction(self.logits(hidden[target.segments > 0]), scores[0])
 
     def freeze(self, parts: str | None) -> None:
         """Stop parts from learning. Each is `embeddings`, or how the names of some parameters begin."""
@@ -145,7 +145,8 @@ class Transformer(nn.Module):
             parameters = [one for name, one in self.named_parameters(remove_duplicate=False) if _belongs(name, part)]
             if not parameters:
                 raise UserError(
-                    f"train.freeze names {part}, which the model lacks. Name embeddings, encoder, decoder, a layer "
+                    f"train.freeze names {part}, but the model has no such part. Name embeddings, encoder, decoder, a "
+                    "layer "
                     "such as encoder.0, or a block such as decoder.0.cross_attention."
                 )
             for parameter in parameters:
@@ -154,7 +155,7 @@ class Transformer(nn.Module):
             raise UserError(f"with train.freeze={parts}, nothing is left to learn. Name fewer parts.")
 
     def count_parameters(self) -> tuple[int, int]:
-        """How many learn, and how many are frozen."""
+        """The numbers of trainable and of frozen parameters."""
         learning = sum(parameter.numel() for parameter in self.parameters() if parameter.requires_grad)
         return learning, sum(parameter.numel() for parameter in self.parameters()) - learning
 

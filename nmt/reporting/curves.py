@@ -25,7 +25,7 @@ class Chart:
 
 
 CHARTS = (
-    Chart("loss", "Loss, unsmoothed", "nats per token", "train/unsmoothed_loss", "dev/loss"),
+    Chart("loss", "Loss (NLL)", "nats per token", "train/unsmoothed_loss", "dev/loss"),
     Chart("accuracy", "Token accuracy", "share of tokens", "train/accuracy", "dev/accuracy"),
     Chart("bleu", "Dev BLEU", "BLEU", None, "dev/bleu"),
     Chart("chrf", "Dev chrF++", "chrF++", None, "dev/chrf"),

@@ -150,7 +150,7 @@ def _have_other_sets(role: str, runs: Sequence[Run]) -> bool:
 def _target_vocabulary(run: Run) -> set[str] | None:
     """The tokens that its loss and accuracy are counted in, if it has saved a model yet."""
     try:
-        return set(Tokenizer.load(find_model(run.folder) / TARGET_FILE).pieces())
+        return set(Tokenizer.load(find_model(run.folder) / TARGET_FILE).subwords())
     except UserError:
         return None
 

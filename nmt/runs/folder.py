@@ -115,7 +115,7 @@ class RunFolder:
             ) from error
 
     def data(self) -> StoredData:
-        """What finds its prepared data again."""
+        """What is needed to find its prepared data again."""
         return StoredData(self.path, self.record().data_digest)
 
     def write_record(self, config: Config, recipe: Recipe, data_digest: str) -> str:
@@ -159,7 +159,7 @@ class RunFolder:
         with writing(self.path / SUMMARY_FILE):
             write_json(self.path / SUMMARY_FILE, summary)
 
-    def newest_whole_checkpoint(self) -> Path:
+    def newest_complete_checkpoint(self) -> Path:
         """The newest checkpoint whose files all match their checksums."""
         errors = []
         for folder in reversed(checkpoint_folders(self.path)):
@@ -168,11 +168,13 @@ class RunFolder:
                 return folder
             except UserError as error:
                 errors.append(str(error))
-        raise UserError(f"no checkpoint of {self.path} is whole. {errors[0]} Or choose another run.dir to start again.")
+        raise UserError(
+            f"no checkpoint of {self.path} is complete. {errors[0]} Or choose another run.dir to start again."
+        )
 
     def tokenizers(self, source_bos: bool) -> Tokenizers:
         """The tokenizers that it was trained with."""
-        folder = self.newest_whole_checkpoint() if checkpoint_folders(self.path) else self.path / "model"
+        folder = self.newest_complete_checkpoint() if checkpoint_folders(self.path) else self.path / "model"
         return Tokenizers.load(folder, source_bos)
 
     def lock(self) -> BaseFileLock:
@@ -228,7 +230,7 @@ def is_part_of_run(path: Path) -> bool:
 
 
 def choose_model(path: Path) -> Path:
-    """The model folder that `find_model` gives, with a word on which it is, and a warning if it is out of date."""
+    """The model folder that `find_model` gives, logged by name, with a warning if it is out of date."""
     folder = find_model(path)
     steps = read_info(folder).steps
     if folder != path:
@@ -238,7 +240,8 @@ def choose_model(path: Path) -> Path:
         newer = [checkpoint for checkpoint in list_checkpoints(run) if checkpoint.step > max(steps, default=0)]
         if newer:
             log.warning(
-                f"{folder} is from an earlier end of the run, which has newer weights, up to update {newer[-1].step}. "
+                f"{folder} was written before the run was continued. The run has newer weights, up to update "
+                f"{newer[-1].step}. "
                 f"Finish the run, or give {newer[-1].path}."
             )
     return folder

@@ -108,7 +108,7 @@ def is_stream(path: Path) -> bool:
         if not path.is_symlink():
             return False
         path = path.parent / path.readlink()
-    raise UserError(f"{path} is a link that leads in a circle. Choose another output.")
+    raise UserError(f"{path} is a symbolic link that loops. Choose another output.")
 
 
 def _require_not_ours(path: Path) -> None:

@@ -46,7 +46,7 @@ class LoadedConfig(Config):
     recipe: Recipe = field(default=Recipe("", {}), compare=False, repr=False)
     overrides: Settings = field(default_factory=dict, compare=False, repr=False)
 
-    def states(self, key: str) -> bool:
+    def specifies(self, key: str) -> bool:
         """Whether the recipe or an override gives this setting."""
         return key in self.overrides or key in self.recipe.settings
 
@@ -73,7 +73,7 @@ def load_config(
 ) -> LoadedConfig:
     """Read a YAML file or a shipped recipe, then apply overrides: `key=value` strings, or a mapping of dotted keys.
 
-    A run's folder, or the config.yaml in it, gives that run, wherever it now lies. A new run's parent is not opened
+    A run's folder, or the config.yaml in it, gives that run, wherever it is now. A new run's parent is not opened
     until training starts, so what it gives is not yet in the result.
 
     In a mapping, a corpus may also be pairs, records, a DataFrame or a Dataset, which is then saved in the cache.
@@ -92,7 +92,7 @@ def load_config(
 def resolve(
     config: LoadedConfig, read_parent: Callable[[LoadedConfig], "SavedModel"], only_looking: bool = False
 ) -> Resolved:
-    """Settle the rest, as things stand now. A command that is `only_looking` passes over a run with other settings."""
+    """Apply the parent's and the stored run's settings. With `only_looking`, a run with other settings is ignored."""
     if stored := find_stored_run(config):
         continued, before = _settled(_with_stored_run(config, stored)), stored.record().config
         is_other_run = refused_changes(continued, before) or "data.train" in changed_settings(continued, before)
@@ -157,7 +157,7 @@ def _paths(corpora: Any) -> set[str]:
 
 
 def _inheriting(config: LoadedConfig, suggested: Settings, required: Settings) -> LoadedConfig:
-    taken = {key: value for key, value in suggested.items() if not config.states(key)}
+    taken = {key: value for key, value in suggested.items() if not config.specifies(key)}
     taken |= {key: value for key, value in required.items() if key not in config.overrides}
     return config.updated(taken)
 

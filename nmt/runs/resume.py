@@ -1,4 +1,4 @@
-"""Resuming: finding the stored run, checking that this is the same run, and making its folder ready to go on."""
+"""Resuming: finding the stored run, checking that this is the same run, and getting its folder ready."""
 
 import itertools
 import shutil
@@ -30,7 +30,7 @@ def changed_settings(config: Config, before: Config) -> dict[str, str]:
 
 
 def refused_changes(config: Config, before: Config) -> list[str]:
-    """Those sentences, for the settings that a run's first checkpoint fixes."""
+    """A sentence for each changed setting that may not change once a run has a checkpoint."""
     return [change for key, change in changed_settings(config, before).items() if key not in flagged("resumable")]
 
 
@@ -48,7 +48,7 @@ def require_resumable(config: Config, stored: RunFolder | None) -> None:
 
 
 def require_same_data(config: Config, record: RunRecord, digest: str) -> None:
-    """Refuse to go on with other text, wherever its files now lie."""
+    """Refuse to resume on different text. The files may have moved."""
     if digest != record.data_digest:
         old, new = record.config.flat(), config.flat()
         keys = ("data.train", "data.dev", "data.test")
@@ -61,17 +61,19 @@ def require_same_data(config: Config, record: RunRecord, digest: str) -> None:
 
 
 def announce_changes(config: Config, before: Config) -> None:
-    """Tell the user of each setting that is not what the run last went by."""
+    """Tell the user of each setting that has changed since the last launch."""
     changes = changed_settings(config, before)
     for change in changes.values():
         log.info(f"Changed: {change}")
     rescored = any(key == "validate.sample" or key.startswith("decode.") for key in changes)
     if rescored and config.validate.metric != "loss":
-        log.info("Earlier dev scores were found in another way, and still count for patience and the best checkpoint")
+        log.info(
+            "Earlier dev scores were computed with other settings, but still count for patience and the best checkpoint"
+        )
 
 
 def checkpoint_to_resume(config: Config, stored: RunFolder | None, data_digest: str) -> Path | None:
-    """Make `run.dir` ready to go on, and return its newest whole checkpoint. The caller must hold the folder's lock."""
+    """Get `run.dir` ready to resume, and return its newest complete checkpoint. The caller must hold its lock."""
     run = RunFolder(Path(config.run.dir))
     if stored and stored != run and not run.has_begun:
         copy_run(stored.path, run.path)
@@ -84,19 +86,21 @@ def checkpoint_to_resume(config: Config, stored: RunFolder | None, data_digest: 
         )
     require_resumable(config, run)  # again: another run may have come and gone while the data was prepared
     require_same_data(config, run.record(), data_digest)
-    checkpoint = run.newest_whole_checkpoint()
-    _set_aside_after(run.path, checkpoint)
+    checkpoint = run.newest_complete_checkpoint()
+    _rename_damaged_after(run.path, checkpoint)
     return checkpoint
 
 
 def go_back(run: RunFolder, step: int) -> Path:
-    """Drop the checkpoints after an update, if its own is whole. Returns the one to go on from. `model/` stays."""
+    """Drop the checkpoints after an update, if that update's is complete. Returns the one to resume from."""
     wanted = checkpoint_path(run.path, step)
     try:
         verify_checksums(wanted)
     except UserError as error:
-        log.warning(f"the run cannot go on from before its decay, so its learning rate will jump: {error}")
-        return run.newest_whole_checkpoint()
+        log.warning(
+            f"the run cannot resume from before its learning-rate decay, so its learning rate will jump: {error}"
+        )
+        return run.newest_complete_checkpoint()
     log.info(f"Going back to update {step}, the last before the learning rate began to decay")
     for folder in reversed(checkpoint_folders(run.path)):
         if folder > wanted and users_files(folder):
@@ -114,24 +118,26 @@ def copy_run(source: Path, folder: Path) -> None:
             if (source / name).exists():
                 with new_file(folder / name) as copy:
                     copy.buffer.write((source / name).read_bytes())
-        if parent_path(folder).exists():  # from a start that ended before its first checkpoint
+        if parent_path(folder).exists():  # from a launch that ended before its first checkpoint
             remove_folder(parent_path(folder))
         if (folder / "checkpoints").exists():
             (folder / "checkpoints").rmdir()
-        with new_folder(folder / "checkpoints") as aside:
+        with new_folder(folder / "checkpoints") as temporary:
             for checkpoint in filter(Path.is_dir, [*checkpoint_folders(source), parent_path(source)]):
-                (aside / checkpoint.name).mkdir()
+                (temporary / checkpoint.name).mkdir()
                 for file in checkpoint.iterdir():  # not copytree, which would copy the lack of permission to write
                     if is_model_file(file):
-                        shutil.copyfile(file, aside / checkpoint.name / file.name)
+                        shutil.copyfile(file, temporary / checkpoint.name / file.name)
 
 
-def _set_aside_after(run: Path, whole: Path) -> None:
+def _rename_damaged_after(run: Path, complete: Path) -> None:
     """Rename the damaged checkpoints, so that no later save replaces them and no pruning deletes them."""
     for folder in checkpoint_folders(run):
-        if folder.name > whole.name:
+        if folder.name > complete.name:
             kept = _renamed(folder, "damaged")
-            log.warning(f"the checkpoint {folder} is damaged. It is kept as {kept.name}; continuing from {whole.name}")
+            log.warning(
+                f"the checkpoint {folder} is damaged. It is kept as {kept.name}; continuing from {complete.name}"
+            )
 
 
 def _renamed(folder: Path, label: str) -> Path:

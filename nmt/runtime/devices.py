@@ -48,7 +48,7 @@ def seed_device(device: torch.device, seed: int) -> None:
 
 
 def require_kernels(name: str, capability: tuple[int, int], built_for: list[str]) -> None:
-    """Refuse a card that this build of torch has no kernels for, though it reports the card as available."""
+    """Refuse a GPU that this build of torch has no kernels for, though torch reports it as available."""
     major, minor = capability
     for target in built_for:
         kind, _, number = target.rstrip("af").partition("_")

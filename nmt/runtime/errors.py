@@ -48,4 +48,4 @@ def require_extra(extra: str, *modules: str, packages: str = "") -> None:
     """Say what to install if one of these modules is missing."""
     if not all(map(find_spec, modules)):
         packages = packages or " ".join(module.replace("_", "-") for module in modules)
-        raise UserError(f"this needs the optional part '{extra}'. Install it with: pip install {packages}")
+        raise UserError(f"this needs the optional extra '{extra}'. Install it with: pip install {packages}")

@@ -63,7 +63,7 @@ def reading(name: str) -> Iterator[None]:
         yield
     except (OSError, EOFError, MemoryError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
         reason = getattr(error, "strerror", None) or str(error) or type(error).__name__
-        raise UserError(f"cannot read {name}: {reason}. Check the path, and that the file is whole.") from error
+        raise UserError(f"cannot read {name}: {reason}. Check the path, and that the file is complete.") from error
 
 
 def open_zip(path: Path, limit: int = MAX_UNPACKED_BYTES) -> zipfile.ZipFile:

@@ -56,6 +56,6 @@ def _download(repository: str, patterns: list[str]) -> Path:
     except Exception as error:  # the Hub's client and its HTTP library each have errors of their own
         cause = " ".join(str(error.__cause__ or error).split())[:200]
         raise UserError(
-            f"{HUB}{repository} is not a folder, and the Hub did not give it ({cause}). "
+            f"{HUB}{repository} is not a folder, and could not be downloaded from the Hub ({cause}). "
             "Check the name and the network; a private or gated model needs HF_TOKEN."
         ) from error

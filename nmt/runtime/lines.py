@@ -35,7 +35,7 @@ def stream_lines(stream: IO[bytes], name: str, encoding: str | None = None, reme
 def decode(
     stream: IO[bytes], name: str, encoding: str | None, size: int, remedy: str = ""
 ) -> Iterator[tuple[int, str]]:
-    """Line numbers and text, with a line that is longer than `size` in several pieces."""
+    """Line numbers and text, with a line that is longer than `size` in several parts."""
     remedy = remedy or "Save it as UTF-8" + (
         ", or set data.encoding, such as to utf-16 or cp1252." if encoding else "."
     )
@@ -43,7 +43,7 @@ def decode(
     try:
         while text := reader.readline(size):
             if "\0" in text:
-                raise UserError(f"{name}, line {number}: has a NUL, as UTF-16 and binary files do. {remedy}")
+                raise UserError(f"{name}, line {number}: has a NUL byte, as UTF-16 and binary files do. {remedy}")
             yield number, text
             number += text.endswith("\n")
     except UnicodeError as error:

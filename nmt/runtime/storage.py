@@ -1,4 +1,4 @@
-"""Writing aside and renaming, so that a file or folder is either whole or absent, and versioned JSON."""
+"""Atomic writes, under a temporary name, so that a file or folder is complete or absent; and versioned JSON."""
 
 import errno
 import fcntl
@@ -20,7 +20,7 @@ _LEFTOVER = re.compile(r"\.(?P<name>.+)\.[0-9a-f]{8}\.(?P<kind>partial|replaced)
 _ABANDONED_SECONDS = 24 * 3600
 
 
-def _aside(path: Path, kind: str = "partial") -> Path:
+def _temporary_path(path: Path, kind: str = "partial") -> Path:
     path.parent.mkdir(parents=True, exist_ok=True)
     return path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.{kind}")
 
@@ -71,42 +71,42 @@ def _remove_unless_held(temporary: Path) -> None:
 @contextmanager
 def new_folder(path: Path) -> Iterator[Path]:
     """Yield an empty folder that takes the place of `path` if the block succeeds."""
-    aside, old = _aside(path), _aside(path, "replaced")
+    temporary, old = _temporary_path(path), _temporary_path(path, "replaced")
     _remove_abandoned(path)
-    aside.mkdir()
-    in_use = _hold(aside)
+    temporary.mkdir()
+    in_use = _hold(temporary)
     try:
-        yield aside
-        for entry in [*aside.rglob("*"), aside]:
+        yield temporary
+        for entry in [*temporary.rglob("*"), temporary]:
             if not entry.is_symlink():
                 _flush(entry)
         if path.exists():
             path.rename(old)
-        aside.rename(path)
+        temporary.rename(path)
         _flush(path.parent)
         shutil.rmtree(old, ignore_errors=True)
     finally:
-        shutil.rmtree(aside, ignore_errors=True)
+        shutil.rmtree(temporary, ignore_errors=True)
         os.close(in_use)
 
 
 @contextmanager
 def new_file(path: Path) -> Iterator[TextIO]:
     """Yield a text file that takes the place of `path` if the block succeeds."""
-    aside = _aside(path)
+    temporary = _temporary_path(path)
     _remove_abandoned(path)
-    aside.touch()
-    in_use = _hold(aside)
+    temporary.touch()
+    in_use = _hold(temporary)
     try:
-        with aside.open("w", encoding="utf-8", errors="backslashreplace", newline="\n") as file:
+        with temporary.open("w", encoding="utf-8", errors="backslashreplace", newline="\n") as file:
             yield file
-        _flush(aside)
+        _flush(temporary)
         if path.exists():
-            shutil.copymode(path, aside)
-        aside.replace(path)
+            shutil.copymode(path, temporary)
+        temporary.replace(path)
     finally:
         os.close(in_use)
-        aside.unlink(missing_ok=True)
+        temporary.unlink(missing_ok=True)
 
 
 @contextmanager
@@ -121,13 +121,13 @@ def writing(path: Path, size: int | None = None) -> Iterator[None]:
         full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
         advice = f"Free {room} on its disk, or raise the limit" if full else "Check the path and its permissions"
         raise UserError(
-            f"cannot write {path}: {error.strerror}. {advice}, and run the same command. Earlier saves are whole."
+            f"cannot write {path}: {error.strerror}. {advice}, and run the same command. Earlier saves are intact."
         ) from error
 
 
 def remove_folder(path: Path) -> None:
     """Rename first: a removal cut short must not leave something that looks like a checkpoint."""
-    shutil.rmtree(path.rename(_aside(path)))
+    shutil.rmtree(path.rename(_temporary_path(path)))
 
 
 def remove_leftovers(folder: Path, name: str | None = None) -> None:
@@ -158,7 +158,7 @@ def read_json(path: Path) -> dict[str, Any]:
     try:
         content = json.loads(path.read_bytes())
         version = int(content.pop("format_version"))
-    except PermissionError:  # the file may well be whole
+    except PermissionError:  # the file may well be intact
         raise
     except (OSError, ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
         raise UserError(

@@ -37,7 +37,7 @@ def truecase(sentence: str, tokenizer: TokenizerLike) -> str:
 
 
 def _rarity(form: str, tokenizer: TokenizerLike) -> tuple[int, int]:
-    """Fewer pieces win. Of two single pieces, the earlier is the commoner; and a word of several may well be a name."""
+    """Fewer subwords win. Of two single subwords, the earlier is commoner; a word of several may be a name."""
     tokens = tokenizer.encode_one(form)
     return len(tokens), tokens[0] if len(tokens) == 1 else not form.istitle()
 

@@ -1,6 +1,6 @@
 """Marks: single characters that stand for something taken out of a text, until it is put back.
 
-They are from Unicode's private-use planes. A model never sees one: it gets a placeholder, which is a reserved piece.
+They are from Unicode's private-use planes. A model never sees one: it gets a placeholder, which is a reserved subword.
 """
 
 from collections.abc import Mapping, Sequence

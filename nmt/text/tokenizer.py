@@ -1,4 +1,4 @@
-"""SentencePiece tokenizers, and the start and end tokens that frame a sentence."""
+"""SentencePiece tokenizers, and the special tokens at the start and end of a sentence."""
 
 import io
 import re
@@ -48,7 +48,7 @@ class Tokenizer:
         if path.with_suffix(_VOCABULARY_SUFFIX).exists():
             return ImportedTokenizer(tokenizer.proto, Vocabulary.read(path.with_suffix(_VOCABULARY_SUFFIX)))
         if tokenizer.eos < 0:
-            raise UserError(f"{path} has no end-of-sentence piece. Train it again with an eos_id of 0 or more.")
+            raise UserError(f"{path} has no end-of-sentence token. Train it again with an eos_id of 0 or more.")
         return tokenizer
 
     @classmethod
@@ -60,12 +60,12 @@ class Tokenizer:
         words: Sequence[str] = (),
         placeholders: bool = False,
     ) -> "Tokenizer":
-        """A small corpus may give fewer than `size` pieces. Unseen characters are spelt in bytes.
+        """A small corpus may give fewer than `size` subwords. Unseen characters are spelt in bytes.
 
-        Each of `words` is one piece. With `placeholders`, pieces are reserved for them.
+        Each of `words` is one subword. With `placeholders`, subwords are reserved for them.
         """
         model = io.BytesIO()
-        # Or a piece such as "0," would hide where a number ends.
+        # Or a subword such as "0," would hide where a number ends.
         digits: dict[str, Any] = {"split_digits": True} if placeholders else {}
         stops: list[BaseException] = []
 
@@ -118,9 +118,9 @@ class Tokenizer:
         """The same for two tokenizers only if they are the same."""
         return self.proto
 
-    def token_of(self, piece: str) -> int:
-        """A piece's id, or the unknown token."""
-        return self._processor.piece_to_id(piece)
+    def token_of(self, subword: str) -> int:
+        """A subword's id, or the unknown token."""
+        return self._processor.piece_to_id(subword)
 
     @property
     def never_generated(self) -> list[int]:
@@ -129,16 +129,16 @@ class Tokenizer:
 
     @property
     def blanks(self) -> list[int]:
-        """The pieces that print nothing by themselves."""
-        return sorted({self.token_of(piece) for piece in ("▁", *(f"<0x{b:02X}>" for b in range(33)))})
+        """The subwords that print nothing by themselves."""
+        return sorted({self.token_of(subword) for subword in ("▁", *(f"<0x{b:02X}>" for b in range(33)))})
 
     @cached_property
     def placeholders(self) -> list[int]:
-        """The tokens of the reserved pieces that stand for protected spans; none, if it was trained without them."""
-        tokens = [self.token_of(piece) for piece in PLACEHOLDERS]
+        """The tokens of the reserved subwords that stand for protected spans; none, if it was trained without them."""
+        tokens = [self.token_of(subword) for subword in PLACEHOLDERS]
         return [] if self.unk in tokens else tokens
 
-    def pieces(self) -> list[str]:
+    def subwords(self) -> list[str]:
         """The vocabulary, in the order of its ids."""
         return [self._processor.id_to_piece(index) for index in range(self.size)]
 
@@ -148,10 +148,10 @@ class Tokenizer:
 
     @cached_property
     def _word_starts(self) -> list[bool]:
-        return [piece.startswith("▁") for piece in self.pieces()]
+        return [subword.startswith("▁") for subword in self.subwords()]
 
     def words(self, tokens: Sequence[int]) -> list[tuple[str, int]]:
-        """Each word, with its number of pieces."""
+        """Each word, with its number of subwords."""
         starts = [index for index, token in enumerate(tokens) if not index or self.starts_word(token)]
         return [(self.decode(tokens[start:end]), end - start) for start, end in pairwise([*starts, len(tokens)])]
 
@@ -177,7 +177,7 @@ class ImportedTokenizer(Tokenizer):
         self.size = len(vocabulary.pieces)
         self.unk, self.eos, self.bos, self.pad = vocabulary.unk, vocabulary.eos, vocabulary.bos, vocabulary.pad
         self.start = [self.bos] if vocabulary.language is None else [self.bos, vocabulary.language]
-        self._tokens = {piece: token for token, piece in enumerate(vocabulary.pieces)}
+        self._tokens = {subword: token for token, subword in enumerate(vocabulary.pieces)}
 
     def save(self, path: Path) -> None:
         """The vocabulary goes into a second file."""
@@ -189,30 +189,30 @@ class ImportedTokenizer(Tokenizer):
         """It covers the vocabulary too."""
         return self.proto + repr(self.vocabulary).encode()
 
-    def token_of(self, piece: str) -> int:
-        """A piece that the vocabulary lacks is unknown, even if SentencePiece has it."""
-        return self._tokens.get(piece, self.unk)
+    def token_of(self, subword: str) -> int:
+        """A subword that the vocabulary lacks is unknown, even if SentencePiece has it."""
+        return self._tokens.get(subword, self.unk)
 
     @property
     def never_generated(self) -> list[int]:
         """Language tokens are among them."""
         return sorted({*super().never_generated, *self.vocabulary.reserved} - {self.eos})
 
-    def pieces(self) -> list[str]:
+    def subwords(self) -> list[str]:
         """The vocabulary, in the order of its ids."""
         return list(self.vocabulary.pieces)
 
     def encode(self, sentences: Sequence[str]) -> list[list[int]]:
         """Token ids of normalized sentences, on all cores."""
         cut = self._processor.encode(list(sentences), out_type=str, num_threads=-1) if sentences else []
-        return [[self.token_of(piece) for piece in pieces] for pieces in cut]
+        return [[self.token_of(subword) for subword in subwords] for subwords in cut]
 
     def encode_one(self, sentence: str) -> list[int]:
         """Token ids of one normalized sentence."""
-        return [self.token_of(piece) for piece in self._processor.encode(sentence, out_type=str)]
+        return [self.token_of(subword) for subword in self._processor.encode(sentence, out_type=str)]
 
     def decode(self, tokens: Sequence[int]) -> str:
-        """SentencePiece leaves a piece that it does not know as it is, with its sign for a space."""
+        """SentencePiece leaves a subword that it does not know as it is, with its sign for a space."""
         text = self._processor.decode_pieces([self.vocabulary.pieces[token] for token in tokens])
         return normalize(text.replace("▁", " ").replace("\0", " "))
 
@@ -235,11 +235,11 @@ class Tokenizers:
         """Whether their ids are another library's."""
         return isinstance(self.source, ImportedTokenizer) or isinstance(self.target, ImportedTokenizer)
 
-    def frame_source(self, tokens: list[int]) -> list[int]:
+    def add_source_special_tokens(self, tokens: list[int]) -> list[int]:
         """A source sentence as the encoder reads it, with its special tokens."""
         return [self.source.bos, *tokens, self.source.eos] if self.source_bos else [*tokens, self.source.eos]
 
-    def frame_target(self, tokens: list[int]) -> list[int]:
+    def add_target_special_tokens(self, tokens: list[int]) -> list[int]:
         """A target sentence between its start and end tokens."""
         return [*self.target.start, *tokens, self.target.eos]
 

@@ -1,4 +1,4 @@
-"""The ids of an imported model's pieces, which are not SentencePiece's own."""
+"""The ids of an imported model's subwords, which are not SentencePiece's own."""
 
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -11,7 +11,7 @@ from nmt.runtime.storage import read_json, write_json
 
 @dataclass(frozen=True)
 class Vocabulary:
-    """One side's pieces, in the order of their ids, and the ids of its special tokens."""
+    """One side's subwords, in the order of their ids, and the ids of its special tokens."""
 
     pieces: list[str]
     unk: int

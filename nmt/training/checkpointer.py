@@ -1,4 +1,4 @@
-"""When to save a checkpoint, and what it holds beyond the model. Finding one to go on from is in runs/resume.py."""
+"""When to save a checkpoint, and what it holds beyond the model. runs/resume.py finds the one to resume from."""
 
 import time
 from collections.abc import Mapping
@@ -28,12 +28,12 @@ class TrainingState:
     trainer: dict[str, Any]  # the trainer's state_dict
 
     def write(self, folder: Path, shard_size: int) -> None:
-        """The folder appears whole, or not at all."""
+        """Write the checkpoint atomically: the folder is either complete or absent."""
         size = sum(tensor.nbytes for part in (self.model.weights, self.optimizer) for tensor in part.values())
-        with writing(folder, size), new_model_folder(folder) as aside:
-            write_json(aside / f"{TRAINING_STATE}.json", self.trainer)
-            write_shards(aside, TRAINING_STATE, self.optimizer, shard_size)
-            self.model.write(aside, shard_size)
+        with writing(folder, size), new_model_folder(folder) as temporary:
+            write_json(temporary / f"{TRAINING_STATE}.json", self.trainer)
+            write_shards(temporary, TRAINING_STATE, self.optimizer, shard_size)
+            self.model.write(temporary, shard_size)
 
     @classmethod
     def read(cls, folder: Path, run: RunFolder) -> "TrainingState":
@@ -55,7 +55,7 @@ class Checkpointer:
         self._saved_at = time.monotonic()
 
     def is_due(self, step: int, dev_rank: int | None) -> bool:
-        """By `checkpoint.every`, by the clock, or as one of the best, if `dev_rank` validations were better."""
+        """Whether to save: on schedule, by the clock, or as one of the best. `dev_rank` counts better validations."""
         among_best = dev_rank is not None and dev_rank < self._settings.keep_best
         return step % self._settings.every == 0 or self.overdue or among_best
 

@@ -27,7 +27,7 @@ T = TypeVar("T")
 
 
 class Distributed:
-    """This process's place among the ranks, and the ways in which they exchange values."""
+    """This process's rank, and the collective operations, such as all-reduce and gather."""
 
     def __init__(self, hardware: Hardware, wandb: bool) -> None:
         self.hardware = hardware
@@ -76,7 +76,7 @@ class Distributed:
         return votes.bool().tolist()
 
     def gather(self, work: Callable[[], T]) -> list[T]:
-        """Every rank's result. If one is stopped or meets a user's mistake, all are, and none is left waiting."""
+        """Every rank's result. If one rank is interrupted or raises a UserError, all do, so none is left waiting."""
         if self.world_size == 1:
             return [work()]
         outcomes: list[Any] = [None] * self.world_size

@@ -1,4 +1,4 @@
-"""Early stopping, and what else a run's validations say: which is the best, and whether the model is overfitting."""
+"""Early stopping, choosing the best validation, and detecting overfitting."""
 
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -77,7 +77,7 @@ class EarlyStopping:
         return {"history": {"validations": [asdict(validation) for validation in self.validations]}}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        """Go on from a checkpoint."""
+        """Restore the state from a checkpoint."""
         self.validations = [Validation(**stored) for stored in state["history"]["validations"]]
 
 

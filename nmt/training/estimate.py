@@ -29,10 +29,10 @@ class Estimate:
 
     timed_updates: int
     update_seconds: float
-    tokens_per_second: float  # real target tokens
+    tokens_per_second: float  # non-padding target tokens
     epoch_seconds: float
     run: tuple[float, str] | None  # its seconds and the setting that ends it; None if nothing does
-    memory_bytes: int  # for each process; on a GPU, the card's
+    memory_bytes: int  # for each process; on a GPU, this is GPU memory
     run_bytes: int  # the checkpoints and the final model
     prepared_bytes: int
 

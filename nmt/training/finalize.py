@@ -40,15 +40,15 @@ class FinalModel:
 
 
 def keep_parent(config: Config, parent: SavedModel, validator: Validator, distributed: Distributed) -> None:
-    """Before the first update, store the model: as a candidate for the final one, or as LoRA's frozen weights."""
+    """Save the model before the first update, as a candidate for the final model or as LoRA's frozen weights."""
     if config.validate.parent:
         log.info(f"Dev, parent: {validator.on_dev(parent)}")
 
     def write() -> None:
         folder = parent_path(Path(config.run.dir))
-        with writing(folder), new_model_folder(folder) as aside:
+        with writing(folder), new_model_folder(folder) as temporary:
             at_step_zero = replace(parent, info=replace(parent.info, steps=(0,)))
-            at_step_zero.write(aside, parse_size(config.checkpoint.shard_size))
+            at_step_zero.write(temporary, parse_size(config.checkpoint.shard_size))
 
     distributed.on_main(write)
 
@@ -56,7 +56,7 @@ def keep_parent(config: Config, parent: SavedModel, validator: Validator, distri
 def write_final_model(config: Config, step: int, validator: Validator, distributed: Distributed) -> FinalModel:
     """Choose the final model on the whole dev set, write it to `model/`, and score it on the test set."""
     run, metric = Path(config.run.dir), config.validate.metric
-    checkpoints = distributed.on_main(lambda: _whole_checkpoints(run))
+    checkpoints = distributed.on_main(lambda: _complete_checkpoints(run))
     candidates = _candidates(checkpoints, config.checkpoint)
     if kind := distributed.on_main(lambda: _kind_to_keep(run, step, checkpoints)):
         candidates = {kind: SavedModel.read(run / "model")}
@@ -118,7 +118,7 @@ def write_summary(config: Config, data: Prepared, trainer: Trainer, reason: str,
         "best_step": trainer.early_stopping.best_step(),
         "overfitting_since": trainer.early_stopping.overfitting_since(),
         **(final or {}),
-        "parameters": frozen if config.train.lora_rank else learning + frozen,  # LoRA's additions are merged
+        "parameters": frozen if config.train.lora_rank else learning + frozen,  # LoRA's adapters are merged
         "pairs": data.report.kept,
         "seconds": asdict(trainer.metrics.seconds),
         "hardware": {
@@ -137,19 +137,19 @@ def write_summary(config: Config, data: Prepared, trainer: Trainer, reason: str,
 
 
 def length_penalty_score(scores: Scores, metric: str) -> float:
-    """What a length penalty is chosen by. chrF++ alone favors recall, and so long output that costs much BLEU."""
+    """The score that chooses a length penalty. chrF++ alone favors long output, which lowers BLEU."""
     return scores.bleu if metric == "bleu" else scores.bleu + scores.chrf
 
 
-def _whole_checkpoints(run: Path) -> list[Checkpoint]:
-    whole = []
+def _complete_checkpoints(run: Path) -> list[Checkpoint]:
+    complete = []
     for checkpoint in list_checkpoints(run):
         try:
             verify_checksums(checkpoint.path, skip=TRAINING_STATE)
-            whole.append(checkpoint)
+            complete.append(checkpoint)
         except UserError as error:
             log.warning(f"leaving out a checkpoint: {error}")
-    return whole
+    return complete
 
 
 def _candidates(checkpoints: list[Checkpoint], settings: CheckpointSettings) -> dict[str, SavedModel]:
@@ -214,7 +214,9 @@ def write_model(
     run, settings = Path(config.run.dir), config.checkpoint
     prune(run, settings.keep, settings.keep_best)  # a kill may have cut the last pruning short
     info = replace(model.info, scheduled=False, before_decay=False, merit=None, scores=scores)
-    with writing(run / "model"), new_model_folder(run / "model") as aside:
-        replace(model, info=info).write(aside, parse_size(settings.shard_size), run / "model" if same_weights else None)
-        write_own_card(replace(model, info=info), aside)
+    with writing(run / "model"), new_model_folder(run / "model") as temporary:
+        replace(model, info=info).write(
+            temporary, parse_size(settings.shard_size), run / "model" if same_weights else None
+        )
+        write_own_card(replace(model, info=info), temporary)
     translations.write(run)

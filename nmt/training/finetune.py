@@ -25,7 +25,7 @@ def read_parent(config: LoadedConfig) -> SavedModel:
     assert name
     if library_of(model_folder(name, weights=False)) != "transformers":
         return read_model(name)
-    stated = {key: None for key in ("source_lang", "target_lang") if not config.states(f"data.{key}")}
+    stated = {key: None for key in ("source_lang", "target_lang") if not config.specifies(f"data.{key}")}
     asked = replace(data, **stated).direction if config.run.init_from else (None, None)  # type: ignore[arg-type]
     return import_model(name, asked, usual=data.direction)
 
@@ -38,19 +38,22 @@ def warn_of_other_languages(config: Config, parent: SavedModel) -> None:
     if base_code(source) != base_code(info.source_lang) or base_code(target) not in known:
         log.warning(
             f"run.init_from={config.run.init_from} translates {info.source_lang} to {info.target_lang}, and this run "
-            f"{source} to {target}. Its tokenizers are kept, and may cut the other language into many small pieces. "
+            f"{source} to {target}. Its tokenizers are kept, and may cut the other language into many short tokens. "
             "run.transfer_from would train new ones."
         )
 
 
 def choose_what_learns(model: Transformer, config: Config) -> None:
-    """Freeze the parts in `train.freeze`. With `train.lora_rank`, the other layers learn only low-rank additions."""
+    """Freeze the parts in `train.freeze`. With `train.lora_rank`, the other layers learn only low-rank adapters."""
     model.freeze(config.train.freeze)
     if config.train.lora_rank:
         add_lora(model, config.train.lora_rank, config.run.seed)
         learning, _frozen = model.count_parameters()
         if not learning:
-            raise UserError(f"train.freeze={config.train.freeze} leaves LoRA no linear layer. Name fewer parts.")
+            raise UserError(
+                f"train.freeze={config.train.freeze} freezes every linear layer, which leaves LoRA nothing to train. "
+                "Name fewer parts."
+            )
 
 
 @torch.no_grad()
@@ -63,19 +66,20 @@ def inherit(model: Transformer, tokenizers: Tokenizers, parent: SavedModel) -> N
     model.load_state_dict(own_rows | rest)
     source, their_source = _shared(tokenizers.source, parent.tokenizers.source)
     target, their_target = _shared(tokenizers.target, parent.tokenizers.target)
-    model.source_table[source] = theirs.source_table[their_source]
+    model.source_matrix[source] = theirs.source_matrix[their_source]
     model.embedding[target] = theirs.embedding[their_target]
-    model.output_table[target] = theirs.output_table[their_target]
+    model.output_matrix[target] = theirs.output_matrix[their_target]
     if model.output_bias is not None and theirs.output_bias is not None:
         model.output_bias[target] = theirs.output_bias[their_target]
     log.info(
-        f"The parent model gives its layers, {len(source):,} of {tokenizers.source.size:,} source pieces "
-        f"and {len(target):,} of {tokenizers.target.size:,} target pieces"
+        f"Copied from the parent model: its layers, and the embeddings of {len(source):,} of "
+        f"{tokenizers.source.size:,} source tokens "
+        f"and {len(target):,} of {tokenizers.target.size:,} target tokens"
     )
 
 
 def _shared(tokenizer: Tokenizer, other: Tokenizer) -> tuple[list[int], list[int]]:
-    """The ids, in each, of the pieces that both have."""
-    ids = {piece: index for index, piece in enumerate(other.pieces())}
-    pairs = {index: ids[piece] for index, piece in enumerate(tokenizer.pieces()) if piece in ids}
+    """The ids, in each tokenizer, of the subwords that both have."""
+    ids = {subword: index for index, subword in enumerate(other.subwords())}
+    pairs = {index: ids[subword] for index, subword in enumerate(tokenizer.subwords()) if subword in ids}
     return list(pairs), list(pairs.values())

@@ -1,4 +1,4 @@
-"""Stopping early and in good order: on a signal, or before the time runs out."""
+"""Stopping cleanly, with a checkpoint: on a signal, or before `run.max_time` runs out."""
 
 import math
 import multiprocessing
@@ -41,7 +41,7 @@ class InterruptWatcher:
         budget = parse_duration(max_time) if max_time else math.inf
         self.deadline = started + budget - _EXIT_SECONDS - min(0.02 * budget, 120)
         self.update_seconds = self.save_seconds = 0.0
-        self.signals: set[int] = set()  # that have come
+        self.signals: set[int] = set()  # the signals received so far
 
     @property
     def out_of_time(self) -> bool:

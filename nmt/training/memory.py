@@ -13,7 +13,7 @@ _PROBE_TOKENS = 4096  # also the micro-batch on a CPU, where a larger one is no 
 
 
 def require_memory(model: Transformer, device: torch.device) -> None:
-    """Refuse a model that cannot be trained in this memory. A host would not say so, but kill the process."""
+    """Refuse a model that is too large to train in this memory, before the operating system kills the process."""
     learning, frozen = model.count_parameters()
     needed = 16 * learning + 4 * frozen  # a weight and, if it learns, its gradient and Adam's two moments
     if device.type == "cuda":
@@ -23,7 +23,8 @@ def require_memory(model: Transformer, device: torch.device) -> None:
     if needed > available:
         raise UserError(
             f"a model of {learning + frozen:,} parameters needs {needed / 2**30:,.1f} GiB of memory to train, "
-            f"and there are {available / 2**30:,.1f}. Lower model.width, model.feed_forward or the numbers of layers, "
+            f"but only {available / 2**30:,.1f} GiB are available. Lower model.width, model.feed_forward or the "
+            "numbers of layers, "
             "or use train.freeze or train.lora_rank."
         )
 
@@ -43,4 +44,4 @@ def tokens_that_fit(forward_and_backward: Callable[[Batch], object], width: int,
         return _PROBE_TOKENS // 2
     bytes_a_token = (torch.cuda.max_memory_allocated(device) - before) / probe.labels.numel()
     fitting = max(width, int(free * 2 / 3 / bytes_a_token))
-    return 2 ** (fitting.bit_length() - 1)  # rounded down to a power of two, so that each start finds the same
+    return 2 ** (fitting.bit_length() - 1)  # rounded down to a power of two, so that every launch agrees

@@ -99,7 +99,7 @@ def _train_to_the_end(inputs: RunInputs, watcher: InterruptWatcher, distributed:
 
 
 def _result_if_finished(inputs: RunInputs) -> dict[str, Any] | None:
-    """The run's summary, if these settings call for no more training, and for no other final model or scores."""
+    """The run's summary, if it is finished and these settings ask for nothing more."""
     config, run = inputs.config, RunFolder(Path(inputs.config.run.dir))
     summary = run.summary()
     if inputs.stored != run or not summary.get("finished") or not (run.path / "model").is_dir():

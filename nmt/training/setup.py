@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from nmt.checkpoints.folder import SavedModel, skeleton
+from nmt.checkpoints.folder import SavedModel, meta_model
 from nmt.checkpoints.info import ModelInfo
 from nmt.checkpoints.lora_base import LoraBase
 from nmt.config import Config, corpus_specs
@@ -80,7 +80,8 @@ def read_inputs(config: LoadedConfig, watcher: InterruptWatcher) -> RunInputs:
         resume.require_same_data(config, record, data.digest)
         if config.recipe.is_outdated:
             log.info(
-                f"This run goes on with its own recipe, which is not today's {config.recipe.name}. "
+                "This run continues with its own recipe, as it was saved, which differs from the current "
+                f"{config.recipe.name}. "
                 "To change a setting, give it as key=value."
             )
         resume.announce_changes(config, record.config)
@@ -153,15 +154,15 @@ def build_trainer(
 
 
 def _step_to_go_back_to(config: Config, data: Prepared, state: TrainingState) -> int | None:
-    """A run that is made longer after its final decay has begun goes on from before that."""
+    """A run that is made longer after its learning-rate decay has begun resumes from before the decay."""
     with closing(TrainLoader(config, data, torch.device("cpu"), state.trainer)) as loader:
         return Schedule(config, loader, state.trainer).go_back_to
 
 
 def _new_model(inputs: RunInputs, distributed: Distributed) -> Transformer:
-    """A model with random weights, and over them whatever its parent can give."""
+    """A new model with random weights, overwritten by the parent's if there is a parent."""
     config, tokenizers = inputs.config, inputs.data.tokenizers
-    outline = skeleton(config.model, tokenizers)
+    outline = meta_model(config.model, tokenizers)
     choose_what_learns(outline, config)
     require_memory(outline, distributed.hardware.device)
     torch.default_generator.manual_seed(config.run.seed)  # for any weight that `initialize` does not know
@@ -177,8 +178,8 @@ def _new_model(inputs: RunInputs, distributed: Distributed) -> Transformer:
 def _give_lexical_embeddings(
     model: Transformer, store: TokenStore, table: LexicalTable, distributed: Distributed
 ) -> None:
-    """One rank finds them for all, since an SVD need not give the same result on another machine."""
-    matrices = model.source_table.detach(), model.embedding.detach()
+    """One rank computes them for all, since an SVD may give another result on another machine."""
+    matrices = model.source_matrix.detach(), model.embedding.detach()
 
     def find() -> list[np.ndarray]:
         move_embeddings(*matrices, store, table)
@@ -189,8 +190,8 @@ def _give_lexical_embeddings(
 
 
 def _resumed_model(saved: SavedModel, config: Config) -> Transformer:
-    """The model of a checkpoint, with any LoRA additions still apart from the frozen weights."""
-    model = skeleton(saved.info.model, saved.tokenizers)
+    """The model of a checkpoint, with any LoRA adapters still apart from the frozen weights."""
+    model = meta_model(saved.info.model, saved.tokenizers)
     choose_what_learns(model, config)
     return saved.load_into(model)
 
@@ -205,7 +206,7 @@ def _refuse_corpora_in_run(config: Config) -> None:
 
 
 def _model_info(config: Config, store: TokenStore, ancestor: SavedModel | None) -> ModelInfo:
-    """A model owes credit to its ancestor's corpora, too, and knows the lengths that its ancestor knew."""
+    """Describe the model. Its corpora and its longest source length include its parent's."""
     data, source_bos = config.data, config.tokenizer.source_bos
     corpora = dict(credit(corpus) for corpus in corpus_specs(data.train))
     # A few outliers do not teach a length.

@@ -57,7 +57,7 @@ class PlainStep:
         return sums
 
     def update_weights(self, lr: float) -> Tensor:
-        """Move the weights by their gradient, unless that is not finite. Returns its norm before clipping."""
+        """Take the optimizer's step, unless the gradient is not finite. Returns the gradient norm before clipping."""
         for optimizer in self.optimizers:
             self.scaler.unscale_(optimizer)
         norm = nn.utils.clip_grad_norm_(self.model.parameters(), self.settings.clip_norm or torch.inf)
@@ -74,5 +74,5 @@ class PlainStep:
         return self._state.state_dict()
 
     def load_state_dict(self, state: Mapping[str, Tensor]) -> None:
-        """Go on from a checkpoint."""
+        """Restore the state from a checkpoint."""
         self._state.load_state_dict(state)

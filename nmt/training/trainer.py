@@ -93,7 +93,7 @@ class Trainer:
         return self.schedule.reason_to_end(self.step) or self.early_stopping.reason_to_end()
 
     def stop_if_asked(self) -> None:
-        """All ranks must stop, or save by the clock, at the same update."""
+        """Stop, or save a timed checkpoint, if any rank asks to. All ranks must do so at the same update."""
         signaled, out_of_time, self.checkpointer.overdue = self.distributed.any(
             bool(self.watcher.signals), self.watcher.out_of_time, self.checkpointer.is_due_by_clock()
         )
@@ -130,7 +130,7 @@ class Trainer:
         self.metrics.seconds.checkpoints += self.watcher.save_seconds
 
     def saved_model(self) -> SavedModel:
-        """The model as it is now, or its EMA. The weights are not copied, except to merge LoRA's additions."""
+        """The model as it is now, or its EMA. The weights are not copied, except to merge LoRA's adapters."""
         weights = self.updater.ema.weights()
         return SavedModel(self.info, self.tokenizers, merge_lora(weights) if self.lora_base else weights, self.seen)
 
@@ -142,7 +142,7 @@ class Trainer:
         return state
 
     def restore(self, state: TrainingState) -> None:
-        """Go on from the checkpoint that the model, the loader and the schedule were built from."""
+        """Restore the trainer from the checkpoint that the model, the loader and the schedule were built from."""
         self.step = self.checkpointer.saved_step = state.trainer["step"]
         self.validated = state.trainer["reviewed"]
         self.updater.load_state_dict(state.optimizer)

@@ -32,13 +32,13 @@ from nmt.training.step import PlainStep
 
 T = TypeVar("T")
 DIVERGED = (
-    "Checkpoints from before are intact. Continue with a lower schedule.peak, or with train.precision=fp32 (or bf16)."
+    "Earlier checkpoints are intact. Continue with a lower schedule.peak, or with train.precision=fp32 (or bf16)."
 )
 _MOST_SKIPS_IN_A_ROW = 20
 _LEAST_LOSS_SCALE = 2**-10
 _UPDATES_AHEAD = 4  # the host may queue this many: the GPU has work, and a stop takes effect soon
 _WORTH_COMPILING = 20_000  # updates
-_RELEASE_EVERY = 50  # updates; the next one must fault its memory in again
+_RELEASE_EVERY = 50  # updates; after a release, the next update must page its memory in again
 
 
 @dataclass(frozen=True)
@@ -88,7 +88,7 @@ class Updater:
         return isinstance(self.step, FastStep) and self.step.graph.enabled and self.step.optimizer_graph.enabled
 
     def run(self, update: Update, step: int, lr: float) -> UpdateResult:
-        """Train on one update, the run's `step`th."""
+        """Train on update number `step`."""
 
         def backward(batches: list[Batch]) -> Sums:
             # Dropout is seeded from the update's number, so that a checkpoint needs no random state.
@@ -109,7 +109,7 @@ class Updater:
         return UpdateResult(update, sums, grad_norm.nan_to_num(0, 0), skipped)
 
     def require_finite_gradients(self, step: int) -> None:
-        """Refuse to go on if no recent update could be applied. A few skipped ones are normal in fp16."""
+        """Stop the run if no recent update could be applied. A few skipped updates are normal in fp16."""
         if (skipped := int(self.skipped_in_a_row)) >= _MOST_SKIPS_IN_A_ROW:
             raise UserError(f"at update {step}, the last {skipped} gradients were not finite. {DIVERGED}")
         if self.scaler.get_scale() < _LEAST_LOSS_SCALE:
@@ -124,7 +124,7 @@ class Updater:
         return state | self.ema.state_dict() | self.step.state_dict()
 
     def load_state_dict(self, state: Mapping[str, Tensor]) -> None:
-        """Go on from a checkpoint, which has no loss scale if the run began in another precision."""
+        """Restore the state from a checkpoint. It has no loss scale if the run began in another precision."""
         self.applied.copy_(state["applied"])
         self.skipped_in_a_row.copy_(state["skipped_in_a_row"])
         if self.scaler.is_enabled() and "loss_scale" in state:
@@ -134,7 +134,7 @@ class Updater:
         self.step.load_state_dict({name: of_parameters[name] for name in of_parameters.keys() - self.ema.state_dict()})
 
     def _try_fast_step(self) -> str | None:
-        """Returns why it cannot be used, if so. It must pass on every rank, since they must all take the same step."""
+        """Returns why the fast step cannot be used, if it cannot. It must pass its check on every rank."""
         try:
             difference = check.compare_code(self._config) or self._start_fast_step()
         except UserError:
@@ -206,13 +206,13 @@ class Updater:
         rank = self.distributed.rank
         if self._plain.in_all_reduce:
             raise UserError(
-                f"out of memory on rank {rank} while DDP was exchanging gradients. "
+                f"out of memory on rank {rank} during DDP's all-reduce of the gradients. "
                 f"Run the same command with train.micro_tokens={self.micro_tokens}."
             )
-        log.warning(f"out of memory on rank {rank}; going on with train.micro_tokens={self.micro_tokens}")
+        log.warning(f"out of memory on rank {rank}; continuing with train.micro_tokens={self.micro_tokens}")
 
     def _stop_compiling(self, error: Exception) -> None:
-        log.warning(f"torch.compile failed; going on without it: {str(error).strip()[:300]}")
+        log.warning(f"torch.compile failed; continuing without it: {str(error).strip()[:300]}")
         self.compiled = False
         for layer in {*self.model.encoder, *self.model.decoder}:
             del layer.forward

@@ -32,7 +32,7 @@ _BATCH_LOGITS = 2**26  # so a large vocabulary gets smaller batches
 class DevResult:
     """How a model did on the dev set."""
 
-    loss: float  # unsmoothed, for each token
+    loss: float  # the NLL per token, without label smoothing
     accuracy: float
     scores: Scores
     sentences: list[Sentence]
@@ -53,7 +53,7 @@ class DevResult:
         return {"loss": self.loss, "accuracy": self.accuracy, **asdict(self.scores)}
 
     def score(self, metric: str) -> float:
-        """The metric that `validate.metric` names, signed so that higher is better."""
+        """The dev score: the metric that `validate.metric` names, signed so that higher is better."""
         return -self.loss if metric == "loss" else self.row()[f"dev/{metric}"]
 
     def __str__(self) -> str:

@@ -45,7 +45,7 @@ def _drafts(source: list[int], ranked: list[Hypothesis], tokenizers: TokenizersL
         given = _placeholders_in(hypothesis.tokens, tokenizers.target.placeholders)
         return (wanted - given).total() + (given - wanted).total()
 
-    drafts: dict[str, Draft] = {}  # different pieces can spell the same text
+    drafts: dict[str, Draft] = {}  # different tokens can spell the same text
     for hypothesis in sorted(ranked, key=misplaced):
         if len(drafts) < count:
             text = tokenizers.target.decode(hypothesis.tokens)

@@ -27,7 +27,7 @@ class Options:
     length_penalty: float | None = None
     batch_tokens: int | None = None
     n_best: int = 1
-    sampling: int | None = None  # draw each piece from this many, and do not search
+    sampling: int | None = None  # sample each token from this many of the likeliest, without beam search
     seed: int = 1
     tag: str = ""
     glossary: Glossary | None = None

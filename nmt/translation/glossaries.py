@@ -24,7 +24,7 @@ def read_glossary(path: Path, engine: Engine, target_lang: str) -> Glossary:
     except UserError as error:
         cause = str(error).removeprefix("data.train: ").partition("\nCheck data.")[0].partition(" Give the prefix")[0]
         raise UserError(
-            f"--glossary: {cause}\nA glossary is a table with the columns {source_lang} and {target_lang}, so headed."
+            f"--glossary: {cause}\nA glossary is a table whose columns are headed {source_lang} and {target_lang}."
         ) from error
     return make_glossary(pairs, str(path), engine)
 

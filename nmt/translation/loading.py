@@ -84,8 +84,8 @@ def _open_with_torch(
 
 def _differences(*models: "SavedModel") -> list[str]:
     traits: dict[str, list[object]] = {
-        "source vocabularies": [model.tokenizers.source.pieces() for model in models],
-        "target vocabularies": [model.tokenizers.target.pieces() for model in models],
+        "source vocabularies": [model.tokenizers.source.subwords() for model in models],
+        "target vocabularies": [model.tokenizers.target.subwords() for model in models],
         "languages": [(model.info.source_lang, model.info.target_lang) for model in models],
         "tags": [model.info.tags for model in models],
         "values of tokenizer.source_bos": [model.info.source_bos for model in models],

@@ -74,8 +74,8 @@ def tag_of(line: str, given: str, info: ModelInfo) -> tuple[str, str]:
     tag = written or given
     if tag not in (info.tags or [""]) and (tag or text):
         known = ", ".join(filter(None, info.tags))
-        fault = f"has no tag {tag}" if tag else "was trained with a tag on every sentence"
-        raise UserError(f"this model {fault}. " + (f"Give --tag one of: {known}." if known else "Leave out --tag."))
+        problem = f"has no tag {tag}" if tag else "was trained with a tag on every sentence"
+        raise UserError(f"this model {problem}. " + (f"Give --tag one of: {known}." if known else "Leave out --tag."))
     return tag, text
 
 

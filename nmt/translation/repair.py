@@ -31,7 +31,7 @@ def with_numbers(text: str, spans: Mapping[str, Span]) -> str:
 def find_spans(translation: str, source: str, spans: Mapping[str, Span]) -> tuple[str, list[str]]:
     """For a model without placeholders: the translation with each address, code, tag and emoji of `source` as a mark.
 
-    Also gives the marks whose place is a guess.
+    Also gives the marks whose position had to be guessed.
     """
     marks = [mark for mark in MARK.findall(source) if spans[mark].kind != "number"]
     if not marks:

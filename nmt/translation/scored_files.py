@@ -104,5 +104,5 @@ def _from_records(path: Path, key: str) -> Iterator[str]:
         except (ValueError, KeyError, TypeError, RecursionError):
             text = None
         if not isinstance(text, str):
-            raise UserError(f'{path}, line {number}: is not a JSON object with a "{key}". Mend that line.')
+            raise UserError(f'{path}, line {number}: is not a JSON object with a "{key}". Fix that line.')
         yield text

@@ -37,16 +37,18 @@ class AttentionMap:
     weights: list[list[float]]  # a row for each target word
 
 
-def _framed(engine: TransformerEngine, pairs: Sequence[Pair], tag: str) -> tuple[list[list[int]], list[list[int]]]:
+def _with_special_tokens(
+    engine: TransformerEngine, pairs: Sequence[Pair], tag: str
+) -> tuple[list[list[int]], list[list[int]]]:
     tokenizers = engine.tokenizers
     sources = tokenizers.source.encode([with_tag(*tag_of(normalize(text), tag, engine.info)) for text, _ in pairs])
     targets = tokenizers.target.encode([normalize(text) for _, text in pairs])
-    return [*map(tokenizers.frame_source, sources)], [*map(tokenizers.frame_target, targets)]
+    return [*map(tokenizers.add_source_special_tokens, sources)], [*map(tokenizers.add_target_special_tokens, targets)]
 
 
 def score_pairs(engine: TransformerEngine, pairs: Sequence[Pair], tag: str = "") -> list[PairScore]:
     """The model's score for each pair of texts, in order."""
-    sources, targets = _framed(engine, pairs, tag)
+    sources, targets = _with_special_tokens(engine, pairs, tag)
     lengths = [max(map(len, pair)) for pair in zip(sources, targets, strict=True)]
     fit = [n for n, pair in enumerate(pairs) if lengths[n] <= MAX_POSITIONS and all(map(normalize, pair))]
     scores: dict[int, float] = {}
@@ -59,8 +61,8 @@ def score_pairs(engine: TransformerEngine, pairs: Sequence[Pair], tag: str = "")
 
 @torch.inference_mode()
 def attention_map(engine: TransformerEngine, pair: Pair) -> AttentionMap:
-    """Cross-attention, as the mean over heads and layers. It is by words, since a piece may be half a syllable."""
-    (source,), (target,) = _framed(engine, [pair], "")
+    """Cross-attention, as the mean over heads and layers. It is by words, since a subword may be half a syllable."""
+    (source,), (target,) = _with_special_tokens(engine, [pair], "")
     model = engine.models[0]
     layers: list[Tensor] = []
 
@@ -71,15 +73,15 @@ def attention_map(engine: TransformerEngine, pair: Pair) -> AttentionMap:
         layers.append(scores.float().softmax(dim=-1)[0].mean(dim=0))
 
     hooks = [layer.cross_attention.block.register_forward_pre_hook(record) for layer in model.decoder]
-    model.states(Sequences.padded([source], engine.device), Sequences.padded([target[:-1]], engine.device))
+    model.hidden_states(Sequences.padded([source], engine.device), Sequences.padded([target[:-1]], engine.device))
     for hook in hooks:
         hook.remove()
     first = int(engine.tokenizers.source_bos)
     start = len(engine.tokenizers.target.start)
     columns = engine.tokenizers.source.words(source[first:-1])
     rows = engine.tokenizers.target.words(target[start:-1])
-    pieces = torch.stack(layers).mean(dim=0)[start - 1 : -1, first:-1]  # without the start and end tokens
-    by_row = torch.stack([word.mean(dim=0) for word in pieces.split([size for _, size in rows])])
+    by_token = torch.stack(layers).mean(dim=0)[start - 1 : -1, first:-1]  # without the start and end tokens
+    by_row = torch.stack([word.mean(dim=0) for word in by_token.split([size for _, size in rows])])
     words = torch.stack([word.sum(dim=1) for word in by_row.split([size for _, size in columns], dim=1)], dim=1)
     weights = words / words.sum(dim=1, keepdim=True).clamp(min=1e-9)
     return AttentionMap([word for word, _ in columns], [word for word, _ in rows], weights.tolist())

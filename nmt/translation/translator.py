@@ -29,7 +29,7 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Translation:
-    """A line's translation, with other ways to put it, and with what may be wrong with it."""
+    """A line's translation, with its alternatives and its warnings."""
 
     text: str
     alternatives: list[str]
@@ -37,7 +37,7 @@ class Translation:
 
 
 class Translator:
-    """A trained model, with the options to translate by. `Translator.load` opens one."""
+    """A trained model, with its decoding options. `Translator.load` opens one."""
 
     def __init__(self, engine: Engine, options: Options = Options()) -> None:
         self.engine = engine
@@ -88,7 +88,7 @@ class Translator:
         glossary: Terms | None = None,
         alternatives: int = 0,
     ) -> list[Translation]:
-        """The same translations, each with its warnings and up to so many `alternatives`."""
+        """The same translations, each with its warnings and at most this many `alternatives`."""
         lines = _checked(lines)
         if beam is not None and not 1 <= beam <= 64:
             raise UserError(f"beam={beam} is not allowed. It should be from 1 to 64.")
@@ -106,7 +106,7 @@ class Translator:
             yield from found
 
     def score(self, pairs: Iterable[tuple[str, str]]) -> Iterator["PairScore"]:
-        """How likely the model finds each given translation."""
+        """The model's log-probability for each given translation."""
         from nmt.translation.backends.transformer import TransformerEngine
         from nmt.translation.scoring import score_pairs
 

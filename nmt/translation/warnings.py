@@ -31,7 +31,9 @@ def line_warnings(line: Line, draft: Draft, limits: list[int]) -> list[str]:
         names = dict.fromkeys(
             "markup" if MARK.match(spans[mark].source) else spans[mark].translation for mark in draft.repaired
         )
-        found.append(f"the place of {_listed(list(names))} is a guess: the model lost, changed or doubled it")
+        found.append(
+            f"check the position of {_listed(list(names))}: the model lost, changed or doubled it, so nmt placed it"
+        )
     wanted = Counter(span.translation for span in spans.values() if span.kind not in ("number", "document"))
     if lost := [text for text, count in wanted.items() if draft.text.count(text) < count]:
         found.append(f"the translation lacks {_listed(lost)}")
@@ -39,10 +41,10 @@ def line_warnings(line: Line, draft: Draft, limits: list[int]) -> list[str]:
     for term in {span.translation for span in spans.values() if span.kind == "term"}:
         without_terms = without_terms.replace(term, " _ ")
     source = MARK.sub(lambda mark: "_" if (span := spans[mark[0]]).kind == "term" else span.source, line.protected.text)
-    return found + faults(source, without_terms, line.languages)
+    return found + translation_errors(source, without_terms, line.languages)
 
 
-def faults(source: str, translation: str, languages: tuple[str, str] = ("en", "en")) -> list[str]:
+def translation_errors(source: str, translation: str, languages: tuple[str, str] = ("en", "en")) -> list[str]:
     """The signs of a bad translation that can be seen in the two texts alone."""
     found = []
     if _loops(translation) and not _loops(source):

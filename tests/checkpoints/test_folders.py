@@ -28,8 +28,8 @@ def test_tied_weights_in_tiny_shards_load_with_the_same_logits_and_stay_one_tens
     assert len(set(homes.values())) > 10 and all(
         name in load_file(tmp_path / "m" / home) for name, home in homes.items()
     )
-    assert torch.equal(before.logits(before.states(side, side)), after.logits(after.states(side, side)))
-    assert after.source_table is after.output_table is after.embedding
+    assert torch.equal(before.logits(before.hidden_states(side, side)), after.logits(after.hidden_states(side, side)))
+    assert after.source_matrix is after.output_matrix is after.embedding
 
 
 def test_the_average_of_ones_and_threes_is_two(tmp_path):

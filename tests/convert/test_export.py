@@ -29,7 +29,7 @@ SOURCE, TARGET = [300, 310, 320, 330, 395], [390, 280, 350]
 def scored_by_ctranslate2(folder, tokenizers):
     import ctranslate2
 
-    source, target = tokenizers.source.pieces(), tokenizers.target.pieces()
+    source, target = tokenizers.source.subwords(), tokenizers.target.subwords()
     (result,) = ctranslate2.Translator(str(folder)).score_batch(
         [[source[i] for i in SOURCE]], [[target[i] for i in TARGET]]
     )
@@ -41,7 +41,7 @@ def scored_by_transformers(folder, tokenizers):
 
     labels = torch.tensor([[*TARGET, tokenizers.target.eos]])
     output = AutoModelForSeq2SeqLM.from_pretrained(folder)(
-        torch.tensor([tokenizers.frame_source(SOURCE)]), labels=labels
+        torch.tensor([tokenizers.add_source_special_tokens(SOURCE)]), labels=labels
     )
     return output.logits.log_softmax(dim=2).gather(2, labels[..., None]).flatten().tolist()
 
@@ -52,9 +52,10 @@ def scored_by_transformers(folder, tokenizers):
 def test_an_export_gives_the_same_log_probabilities(library, shape, nmt, tmp_path):
     saved, cpu = random_saved(**shape), torch.device("cpu")
     nmt("export", save(saved, tmp_path / "own"), "--format", library, "-o", tmp_path / "out")
-    model, framed = saved.build(), saved.tokenizers.frame_target(TARGET)
-    states = model.states(
-        Sequences.padded([saved.tokenizers.frame_source(SOURCE)], cpu), Sequences.padded([framed[:-1]], cpu)
+    model, framed = saved.build(), saved.tokenizers.add_target_special_tokens(TARGET)
+    states = model.hidden_states(
+        Sequences.padded([saved.tokenizers.add_source_special_tokens(SOURCE)], cpu),
+        Sequences.padded([framed[:-1]], cpu),
     )
     expected = model.logits(states)[0].log_softmax(dim=1)[range(4), framed[1:]].tolist()
     scored = scored_by_ctranslate2 if library == "ctranslate2" else scored_by_transformers
@@ -80,8 +81,8 @@ def test_the_exported_tokenizer_gives_the_products_ids_and_text(shape, nmt, tmp_
     )
     batch = theirs(list(sources), padding=True)
     for ids, mask, tokens in zip(batch.input_ids, batch.attention_mask, own.source.encode(sources), strict=True):
-        assert ids[: sum(mask)] == own.frame_source(tokens)
-    framed = [[*own.frame_target(tokens), own.target.pad] for tokens in own.target.encode(targets)]
+        assert ids[: sum(mask)] == own.add_source_special_tokens(tokens)
+    framed = [[*own.add_target_special_tokens(tokens), own.target.pad] for tokens in own.target.encode(targets)]
     assert theirs.batch_decode(framed, skip_special_tokens=True) == list(targets)
 
 
@@ -104,7 +105,7 @@ def test_int8_is_smaller_and_costs_under_half_a_bleu(nmt, trained, tmp_path):
     nmt("export", trained, "--format", "ctranslate2", "--int8", "-o", tmp_path / "out")
     saved, (sources, references) = SavedModel.read(trained), zip(*demo_corpus()["test"], strict=True)
     source, target = saved.tokenizers.source, saved.tokenizers.target
-    names, ids = source.pieces(), {piece: index for index, piece in enumerate(target.pieces())}
+    names, ids = source.subwords(), {piece: index for index, piece in enumerate(target.subwords())}
     model = ctranslate2.Translator(str(tmp_path / "out"))
     results = model.translate_batch([[names[token] for token in row] for row in source.encode(sources)], beam_size=4)
     theirs = [target.decode([ids[piece] for piece in result.hypotheses[0]]) for result in results]
@@ -156,14 +157,14 @@ def test_both_exports_give_the_same_greedy_output_on_real_sentences(shape, real_
     greedy = [ranked[0].tokens for ranked in engine.search(rows, Options(beam=1), int)]
     assert len(sources) == 200 and len({*map(tuple, greedy)}) > 50
 
-    ct2, pieces = ctranslate2.Translator(str(tmp_path / "ctranslate2")), (own.source.pieces(), own.target.pieces())
+    ct2, pieces = ctranslate2.Translator(str(tmp_path / "ctranslate2")), (own.source.subwords(), own.target.subwords())
     model, tokenizer = (
         kind.from_pretrained(tmp_path / "transformers") for kind in (AutoModelForSeq2SeqLM, AutoTokenizer)
     )
     for text, row, tokens in zip(sources, rows, greedy, strict=True):
-        framed, limit = own.frame_target(tokens), engine.length_limit(len(row))
-        states = engine.models[0].states(
-            Sequences.padded([own.frame_source(row)], cpu), Sequences.padded([framed[:-1]], cpu)
+        framed, limit = own.add_target_special_tokens(tokens), engine.length_limit(len(row))
+        states = engine.models[0].hidden_states(
+            Sequences.padded([own.add_source_special_tokens(row)], cpu), Sequences.padded([framed[:-1]], cpu)
         )
         expected = engine.models[0].logits(states)[0].log_softmax(dim=1)[range(len(framed) - 1), framed[1:]].tolist()
         source, target = [pieces[0][token] for token in row], [pieces[1][token] for token in tokens]

@@ -44,7 +44,10 @@ def assert_same(saved, folder, pairs, prefix="", codes=None, translated=4):
     for number, (source, target) in enumerate(pairs):
         theirs = tokenizer(prefix + source, text_target=target, return_tensors="pt")
         tokens = own.source.encode_one(normalize(source))
-        framed = own.frame_source(tokens), own.frame_target(own.target.encode_one(normalize(target)))
+        framed = (
+            own.add_source_special_tokens(tokens),
+            own.add_target_special_tokens(own.target.encode_one(normalize(target))),
+        )
         assert theirs.input_ids[0].tolist() == framed[0] and theirs.labels[0].tolist() == framed[1][1:]
         if number >= translated:
             continue
@@ -130,7 +133,7 @@ def test_pieces_in_other_scripts_are_dropped_and_the_rest_cut_as_before(nmt, tmp
     folder = foreign.nllb(tmp_path / "theirs", russian=True, with_sentencepiece=True)
     nmt("import", folder, *LANGUAGES, "-o", tmp_path / "ours")
     theirs, ours = foreign.load(folder)[0], SavedModel.read(tmp_path / "ours").tokenizers.source
-    pieces = ours.pieces()
+    pieces = ours.subwords()
     assert "▁книгу" in theirs.get_vocab() and "▁книгу" not in pieces
     for text in foreign.PAIRS[0]:
         assert [pieces[token] for token in ours.encode_one(text)] == theirs.tokenize(text)

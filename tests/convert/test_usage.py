@@ -64,7 +64,7 @@ def test_without_placeholders_a_lost_number_is_put_back_or_refused(kind, exporte
     folder, line = exported(PLAIN, kind), "The boy reads 4817 books."
     assert run(folder, 1, "The boy reads the book.") == "लड़का किताब पढ़ता है।"
     translation, warning = run(folder, 0, line).split("\n")
-    assert " 4817 " in translation and "4817 is a guess" in warning
+    assert " 4817 " in translation and "4817: the model lost" in warning
     with pytest.raises(SystemExit, match=r"lost or changed .'4817'"):
         run(folder, 1, line)
 

@@ -88,7 +88,7 @@ def test_folders_of_mixed_formats_become_a_corpus_and_strangers_give_no_pairs(em
         (tmp_path / name).write_text(text)
     said = nmt("align", tmp_path, tmp_path, *LANGUAGES, "-o", tmp_path / "out/pairs.jsonl").err
     assert read(tmp_path / "out/pairs.jsonl") == PAIRS[:15] + PAIRS[20:30]
-    assert re.search(r"from 75% of \S+a.en.txt and 100%", said) and "d.en.txt has no partner" in said
+    assert re.search(r"from 75% of \S+a.en.txt and 100%", said) and "d.en.txt has no matching document" in said
     assert "c.hi.txt do not seem to translate each other" in said
     last = json.loads((tmp_path / "out/pairs.jsonl").read_text().splitlines()[-1])
     assert (last["similarity"], last["sentences"], last["files"][0]) == (1, [[10], [10]], f"{tmp_path}/b.en")

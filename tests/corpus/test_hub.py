@@ -212,13 +212,13 @@ def test_the_large_recipe_trains_and_its_card_has_the_licences(user, tmp_path):
 
 def test_the_nepali_recipe_uses_gated_corpora_only_with_access_and_a_run_keeps_its_own(user, hub, tmp_path):
     _, messages = user("train", "en_ne", *ONE_UPDATE)
-    assert "of 300 pairs kept" in messages and f"going on without hf:{BPCC}" in messages and "HF_TOKEN" in messages
+    assert "of 300 pairs kept" in messages and f"continuing without hf:{BPCC}" in messages and "HF_TOKEN" in messages
     assert summary(tmp_path / "run")["test"]["sentences"] == 20
     assert "BPCC" not in (tmp_path / "run/model/README.md").read_text()
 
     other = f"run.dir={tmp_path}/other"
     _, messages = user("train", "en_ne", *ONE_UPDATE, other, token=TOKEN)
-    assert "452 of 452 pairs kept" in messages and "going on without" not in messages
+    assert "452 of 452 pairs kept" in messages and "continuing without" not in messages
     assert list(summary(tmp_path / "other")["test_sets"]) == [f"hf:{NTREX}", f"hf:{FLORES}:eng_Latn:devtest"]
     assert "CC0 1.0" in (tmp_path / "other/model/README.md").read_text()
 

@@ -108,7 +108,7 @@ def test_a_reversed_run_has_its_own_folder_and_each_language_keeps_its_vocabular
     assert load_config("demo", ["data.reverse=true"]).run.dir == "runs/demo_reverse"
     separate = tiny("tokenizer.shared=false", "tokenizer.target_vocab_size=400", "model.tie=none")[1:]
     forward, back = (prepare(load_config("demo", [*separate, f"data.reverse={own}"])) for own in (False, True))
-    assert back.tokenizers.source.pieces() == forward.tokenizers.target.pieces()
+    assert back.tokenizers.source.subwords() == forward.tokenizers.target.subwords()
     assert [side.language for side in back.report.sides] == ["hi", "en"] and back.dev_pairs[0][
         ::-1
     ] == forward.dev_pairs[0]

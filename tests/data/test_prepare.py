@@ -126,7 +126,7 @@ def test_the_report_counts_each_filter_and_gives_the_lines(nmt, tiny, tmp_path):
     ]
     english = report["sides"][0]
     assert (english["lengths"]["shortest"], english["lengths"]["longest"]) == (min(lengths), max(lengths))
-    assert 1 < english["pieces_per_word"] < 4 and f"{english['pieces_per_word']:.2f} pieces a word" in outcome.out
+    assert 1 < english["pieces_per_word"] < 4 and f"{english['pieces_per_word']:.2f} tokens per word" in outcome.out
 
 
 def test_the_demos_held_out_sentences_never_occur_in_training():
@@ -142,7 +142,9 @@ def test_an_edit_to_the_cleaning_code_reaches_a_new_run_but_not_a_stored_one(tin
     before = prepare(config)
     with (package / "corpus/filters.py").open("a") as file:
         file.write("Filters.fault = lambda self, source, target: 'untranslated' if 'boy' in source else None")
-    monkeypatch.setattr(Filters, "fault", lambda _, source, target: "untranslated" if "boy" in source else None)
+    monkeypatch.setattr(
+        Filters, "reason_to_drop", lambda _, source, target: "untranslated" if "boy" in source else None
+    )
     assert stored_pairs(prepare(config)) == [pair for pair in PAIRS if "boy" not in pair[0]] != PAIRS
     assert prepare(config, before.tokenizers, StoredData(tmp_path / "run", before.digest)).folder == before.folder
 

@@ -19,7 +19,9 @@ def plain_search(model, target, source, limit, beam, penalty):
     for step in range(limit + 1):
         extended = []
         for score, tokens in live:
-            states = model.states(Sequences.padded([source], CPU), Sequences.padded([[target.bos, *tokens]], CPU))
+            states = model.hidden_states(
+                Sequences.padded([source], CPU), Sequences.padded([[target.bos, *tokens]], CPU)
+            )
             banned = {
                 *target.never_generated,
                 *([target.eos] if set(tokens) <= set(target.blanks) and step < limit else []),
@@ -67,7 +69,10 @@ def test_cached_batched_search_equals_a_plain_one(beam, penalty, norm):
 def test_twenty_sentences_alone_and_together_give_the_plain_n_best_lists(trained):
     saved = SavedModel.read(trained)
     model, tokenizers = saved.build(), saved.tokenizers
-    sources = [tokenizers.frame_source(s) for s in tokenizers.source.encode([s for s, _ in demo_corpus()["test"][:20]])]
+    sources = [
+        tokenizers.add_source_special_tokens(s)
+        for s in tokenizers.source.encode([s for s, _ in demo_corpus()["test"][:20]])
+    ]
     search = BeamSearch([model], tokenizers.target, 4, 1.0)
     for together, source in zip(search(sources, [30] * 20), sources, strict=True):
         expected = plain_search(model, tokenizers.target, source, 30, 4, 1.0)

@@ -106,7 +106,7 @@ def test_the_plan_runs_through_the_notebook_and_outlives_a_kill(tmp_path, monkey
     runs = {name: output / name / "run" for name, output in outputs.items()}
     assert "Encoding" in logs[0] and "Training on" not in logs[0]
     assert "hindi/run from update 4" in logs[2] and summary(runs["hindi"])["step"] == 12
-    assert "The parent model gives" in logs[3] and read_info(runs["nepali"] / "model").target_lang == "ne"
+    assert "Copied from the parent model" in logs[3] and read_info(runs["nepali"] / "model").target_lang == "ne"
     assert read_info(checkpoint_folders(runs["nllb"])[-1]).lora_base and "Dev, parent" in logs[5]
     real, taught = read_report(runs["student"]).kept_by_corpus
     assert real and taught and "cc-by-nc-4.0" in str(read_info(runs["student"] / "model").teachers)

@@ -86,7 +86,7 @@ def test_the_kernels_change_a_models_layers_but_not_its_parameters_or_its_result
         {torch.nn.Linear, torch.nn.Dropout, ScaledDotProductAttention}
     )
     assert list(fast.state_dict()) == list(plain.state_dict())
-    torch.testing.assert_close(fast.states(text, text)[real], plain.states(text, text)[real])
+    torch.testing.assert_close(fast.hidden_states(text, text)[real], plain.hidden_states(text, text)[real])
 
 
 def test_an_edit_to_attention_is_not_replaced_by_the_kernel_but_uses_it(monkeypatch):

@@ -56,7 +56,9 @@ def test_logits_equal_those_of_torchs_own_layers(norm, tie):
         x = torch_layer(layer, pre)(x, memory, future, memory_key_padding_mask=source.segments == 0)
     expected = (model.decoder_norm(x) if pre else x) @ (model.projection if tie == "none" else model.embedding).T
     real = target.segments > 0
-    torch.testing.assert_close(model.logits(model.states(source, target))[real], expected[real], atol=1e-5, rtol=0)
+    torch.testing.assert_close(
+        model.logits(model.hidden_states(source, target))[real], expected[real], atol=1e-5, rtol=0
+    )
 
 
 @pytest.mark.parametrize("norm", ["pre", "post"])

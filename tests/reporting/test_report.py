@@ -59,7 +59,7 @@ def test_users_text_stays_text_and_no_folder_or_dropped_row_is_shown(nmt, tiny, 
     sets = f"data.train={home}/pairs.tsv", f"data.dev={write_parallel(home / 'dev', marked)}"
     nmt("train", *tiny(*sets, f"data.cache_dir={home}/cache", "validate.every=4", "validate.sample=1", name=NAME))
     page = report(tmp_path / NAME)
-    assert NAME in page.inner_text("#summary") and "up to 1 dev sentence," in page.inner_text("body")
+    assert NAME in page.inner_text("#summary") and "up to 1 dev sentence." in page.inner_text("body")
     assert all(SCRIPT in page.locator(part).first.inner_text() for part in (".samples", ".worst", ".map"))
     assert page.locator(".samples table").first.locator("th").all_inner_texts()[1:-1] == ["at 4", "at 8", "at 12"]
     assert "99 untranslated, such as line 202 of …/pairs.tsv" in page.inner_text(".removed")

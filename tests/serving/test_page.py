@@ -55,7 +55,7 @@ def test_warnings_stand_with_their_sentence_and_a_long_texts_translation_stays_i
     assert (left["y"] == right["y"]) == (width > 700) and right["x"] + right["width"] <= width
     warning = page.locator("output .warnings:visible")
     boxes = [part.bounding_box() for part in (page.locator(".flagged"), warning, page.locator(".sentence").nth(2))]
-    assert boxes[0]["y"] < boxes[1]["y"] < boxes[2]["y"] and "42 is a guess" in warning.inner_text()
+    assert boxes[0]["y"] < boxes[1]["y"] < boxes[2]["y"] and "position of 42" in warning.inner_text()
     page.fill("textarea", f"{BOY}\n" * 60)
     press(page, "Control+End")
     page.keyboard.insert_text("The girl reads 42 books.")
@@ -111,7 +111,7 @@ def test_subtitles_are_translated_and_downloaded_by_keyboard_with_warnings_by_cu
     page.on("filechooser", lambda chooser: chooser.set_files(tmp_path / "फ़िल्म.srt"))
     translated(page, url, width=width)
     press(page, "Shift+Tab", "Enter")
-    expect(page.locator("#problems")).to_contain_text("cue 2 at 00:00:08,000: the place of 42 is a guess")
+    expect(page.locator("#problems")).to_contain_text("cue 2 at 00:00:08,000: check the position of 42")
     with page.expect_download() as download:
         press(page, "Tab", "Enter")
     first, second = pysubs2.SSAFile.from_string(download.value.path().read_text())

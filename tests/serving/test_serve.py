@@ -66,7 +66,7 @@ def test_lists_lines_alternatives_and_warnings(url):
     answer = post(url, q=[f"{BOY}\r\n\nThe boy reads 42 books.", ""], source="auto", alternatives=2).json()
     (first, blank, _), empty = answer["translatedText"][0].split("\n"), answer["translatedText"][1]
     assert (first, blank, empty) == (HINDI, "", "") and [len(own) for own in answer["alternatives"]] == [2, 0]
-    assert answer["warnings"][0][0].startswith("line 3: the place of 42 is a guess")
+    assert answer["warnings"][0][0].startswith("line 3: check the position of 42")
     assert [one["language"] for one in answer["detectedLanguage"]] == ["en", "en"]
     form = {"q": (None, BOY), "source": (None, "en"), "target": (None, "hi")}
     assert requests.post(f"{url}/translate", files=form).json() == {"translatedText": HINDI, "warnings": []}

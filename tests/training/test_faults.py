@@ -45,10 +45,10 @@ def test_a_run_that_cannot_fit_its_disk_is_refused_at_the_start(nmt, tiny, tmp_p
 def test_any_damage_makes_a_checkpoint_not_whole(file, damage, tmp_path):
     run = shutil.copytree(STORED_RUN, tmp_path / "run")
     newer = shutil.copytree(checkpoint_path(run, 1500), checkpoint_path(run, 1600))
-    assert RunFolder(run).newest_whole_checkpoint() == newer
+    assert RunFolder(run).newest_complete_checkpoint() == newer
     (victim,) = newer.glob(file)
     victim.write_bytes(damage(victim.read_bytes()))
-    assert RunFolder(run).newest_whole_checkpoint() == checkpoint_path(run, 1500)
+    assert RunFolder(run).newest_complete_checkpoint() == checkpoint_path(run, 1500)
 
 
 def test_a_damaged_checkpoint_is_reported_kept_and_passed_over(nmt, tiny, tmp_path):
@@ -141,7 +141,7 @@ def test_a_rank_whose_time_runs_out_in_preparation_leaves_none_waiting(rank, tin
 def test_the_plain_step_survives_out_of_memory_unless_ddp_is_exchanging(nmt, tiny, tmp_path):
     nmt("train", *tiny(name="straight"))
     messages = train_on(2, tiny("train.step=plain"), tmp_path, partial(faults.out_of_memory_in_a_layer, 1, 100))
-    assert "out of memory on rank 1; going on" in messages
+    assert "out of memory on rank 1; continuing" in messages
     assert_same_updates(tmp_path / "run", tmp_path / "straight")
     in_backward = partial(faults.out_of_memory_in_a_layer, 1, 100, backward=True)
     assert Ranks(["train", *tiny("train.step=plain", name="lost")], 2, tmp_path / "log", in_backward).finish(60) == [

@@ -58,7 +58,7 @@ def test_a_parameter_that_the_code_freezes_does_not_learn(nmt, tuning, trained, 
 
 
 @pytest.mark.parametrize(
-    ("parts", "fault"), [("encoder.1x", "the model lacks"), ("embeddings,encoder,decoder", "nothing")]
+    ("parts", "fault"), [("encoder.1x", "no such part"), ("embeddings,encoder,decoder", "nothing")]
 )
 def test_freezing_what_is_not_there_or_everything_is_refused(parts, fault, nmt, tuning):
     assert fault in nmt("train", *tuning(f"train.freeze={parts}"), expect=2).err

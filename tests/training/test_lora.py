@@ -8,7 +8,7 @@ from runs import METHODS, STORED_RUN, assert_identical, assert_same_updates, col
 from safetensors.torch import load_file
 
 from nmt import Translator, load_config
-from nmt.checkpoints.folder import SavedModel, skeleton
+from nmt.checkpoints.folder import SavedModel, meta_model
 from nmt.checkpoints.retention import checkpoint_folders, checkpoint_path, parent_path
 from nmt.convert.publishing import write_model
 from nmt.convert.to_transformers import LAYER_NAMES
@@ -106,11 +106,11 @@ def test_checkpoints_hold_only_what_trains_and_every_merged_model_computes_the_s
     assert changed == {f"{name.rpartition('.')[0]}.weight" for name in additions}
     assert final.weights.keys() == parent.weights.keys() and summary(run)["model"]["steps"] == [6]
 
-    unmerged = skeleton(final.info.model, final.tokenizers)
+    unmerged = meta_model(final.info.model, final.tokenizers)
     unmerged.freeze("encoder.0")
     add_lora(unmerged, RANK, seed=0)
     models = SavedModel.read_unmerged(last).load_into(unmerged), final.build(), parent.build()
-    sources = [final.tokenizers.frame_source(tokens) for tokens in final.tokenizers.source.encode(SOURCES)]
+    sources = [final.tokenizers.add_source_special_tokens(tokens) for tokens in final.tokenizers.source.encode(SOURCES)]
     batch = Sequences.padded(sources, torch.device("cpu"))
     apart, merged, before = (model(batch, batch).logits for model in models)
     assert torch.allclose(apart, merged, atol=1e-3) and not torch.allclose(before, merged, atol=0.1)
@@ -166,7 +166,7 @@ def test_a_checkpoint_is_refused_without_its_own_frozen_weights_and_nothing_is_l
     [
         (["run.init_from=null"], "Name it in run.init_from"),
         (["run.init_from=null", f"run.transfer_from={STORED_RUN}"], "keeps its tokenizers"),
-        (["train.freeze=encoder,decoder"], "no linear layer"),
+        (["train.freeze=encoder,decoder"], "freezes every linear layer"),
     ],
 )
 def test_lora_needs_a_parent_and_a_layer(settings, advice, nmt, lora):

@@ -157,7 +157,9 @@ def test_r_drop_compares_two_passes_of_each_token_under_different_dropout(fused)
     own, sums = FusedLoss(model, settings)(batch) if fused else compute_loss(model, batch, settings)
     torch.manual_seed(1)
     twice, real = batch.map(lambda tensor: torch.cat([tensor, tensor])), batch.target.segments > 0
-    p, q = (model.logits(half[real]).log_softmax(dim=1) for half in model.states(twice.source, twice.target).chunk(2))
+    p, q = (
+        model.logits(half[real]).log_softmax(dim=1) for half in model.hidden_states(twice.source, twice.target).chunk(2)
+    )
     kl = [F.kl_div(a, b, log_target=True, reduction="sum") for a, b in ((p, q), (q, p))]
     entropy = [F.cross_entropy(one, batch.labels[real], label_smoothing=0.1, reduction="sum") for one in (p, q)]
     expected = sum(entropy) / 2 + 2.5 * sum(kl) / 2

@@ -10,14 +10,14 @@ from nmt.training.finetune import inherit
 
 
 def test_shared_pieces_keep_their_embeddings_and_the_rest_start_afresh():
-    parent, pieces = random_saved(sizes=(400, 420), tie="none"), tokenizer(450).pieces()
+    parent, pieces = random_saved(sizes=(400, 420), tie="none"), tokenizer(450).subwords()
     child, fresh = (random_model(450, 450, seed=1, tie="none") for _ in range(2))
     inherit(child, Tokenizers(tokenizer(450), tokenizer(450), False), parent)
     for name, weight in child.state_dict().items():
         if "." in name:
             assert weight.equal(parent.weights[name])
             continue
-        known = dict(zip(tokenizer(len(parent.weights[name])).pieces(), parent.weights[name], strict=True))
+        known = dict(zip(tokenizer(len(parent.weights[name])).subwords(), parent.weights[name], strict=True))
         expected = [known.get(piece, row) for piece, row in zip(pieces, fresh.state_dict()[name], strict=True)]
         assert weight.equal(torch.stack(expected)) and 300 < len(known.keys() & pieces) < 450
 
@@ -32,7 +32,7 @@ def test_transfer_trains_new_tokenizers_and_starts_ahead(nmt, tiny, tmp_path):
         f"data.dev={write_parallel(tmp_path / 'dev', pairs[:20], ('en', 'ne'))}",
     )
     nmt("train", *tiny(*related, name="alone"))
-    assert "The parent model gives" in nmt("train", *tiny(*related, f"run.transfer_from={tmp_path}/parent")).err
+    assert "Copied from the parent model" in nmt("train", *tiny(*related, f"run.transfer_from={tmp_path}/parent")).err
     own, alone, parent = (SavedModel.read(tmp_path / name / "model").tokenizers for name in ("run", "alone", "parent"))
     assert own.same_as(alone) and not own.same_as(parent)
     assert column(tmp_path / "run", "train/loss")[0] < column(tmp_path / "alone", "train/loss")[0] - 1

@@ -121,7 +121,7 @@ def test_a_run_keeps_its_own_recipe_when_the_shipped_one_changes(shipped, nmt, t
     assert load_config("demo", tiny(name="new")[1:]).optimizer.kind == "muon"
     assert "settings: model.dropout was 0.0 and is now 0.4. " in nmt("train", *tiny("model.dropout=0.4"), expect=2).err
     assert "other settings" in nmt("train", "laptop", *tiny()[1:], expect=2).err
-    assert "its own recipe, which is not today's demo" in nmt("train", *tiny()).err
+    assert "its own recipe, as it was saved, which differs from the current demo" in nmt("train", *tiny()).err
     assert_identical(tmp_path / "run", tmp_path / "straight")
 
     for weights in ("checkpoints", "model"):  # with nothing to lose, it starts afresh

@@ -38,7 +38,7 @@ def test_training_equals_a_textbook_loop(step, nmt, tiny, tmp_path):
     for _ in range(12):
         batch = loader.collate(loader.next_update().rows)
         real = batch.target.segments > 0
-        logits = model.states(batch.source, batch.target)[real] @ model.embedding.T
+        logits = model.hidden_states(batch.source, batch.target)[real] @ model.embedding.T
         loss = F.cross_entropy(logits, batch.labels[real], label_smoothing=0.1)
         optimizer.zero_grad()
         loss.backward()

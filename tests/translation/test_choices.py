@@ -29,9 +29,9 @@ def records(outcome):
 
 @torch.no_grad()
 def probabilities(model, source, target):
-    return model.logits(model.states(Sequences.padded([source], CPU), Sequences.padded([target], CPU)))[0].softmax(
-        dim=1
-    )
+    return model.logits(model.hidden_states(Sequences.padded([source], CPU), Sequences.padded([target], CPU)))[
+        0
+    ].softmax(dim=1)
 
 
 @pytest.fixture
@@ -45,7 +45,7 @@ def test_an_ensemble_searches_and_scores_by_the_mean_probability(nmt, files, tmp
     models, tokenizers = [member.build() for member in members], members[0].tokenizers
 
     def expected(source, target):
-        source, target = tokenizers.frame_source(source), tokenizers.frame_target(target)
+        source, target = tokenizers.add_source_special_tokens(source), tokenizers.add_target_special_tokens(target)
         mean = sum(probabilities(model, source, target[:-1]) for model in models) / 2
         return mean[range(len(mean)), target[1:]].log().sum().item()
 

@@ -71,4 +71,4 @@ def test_an_export_in_format_1_is_known_by_its_card(nmt, tmp_path):
     assert (info.tags, info.source_bos, info.max_source_length, info.decode.beam) == (tags, True, 40, 4)
     assert library.Translator.load(folder, target_lang="ne").translate(LINES[:3]) == before
     (folder / "README.md").unlink()
-    assert "not an export of ours" in nmt("translate", folder, "-i", ROOT / "configs/demo.txt", expect=2).err
+    assert "not written by nmt export" in nmt("translate", folder, "-i", ROOT / "configs/demo.txt", expect=2).err

@@ -77,7 +77,10 @@ def test_code_that_comes_with_a_model_is_not_run(translate, tmp_path):
 
 
 def test_a_model_that_cannot_be_reached_is_named(translate):
-    assert "hf:nobody/nothing is not a folder, and the Hub did not give it" in translate("nobody/nothing", expect=2).err
+    assert (
+        "hf:nobody/nothing is not a folder, and could not be downloaded from the Hub"
+        in translate("nobody/nothing", expect=2).err
+    )
 
 
 def test_a_model_of_ours_takes_any_code_for_its_languages_and_no_other_language(translate, trained):

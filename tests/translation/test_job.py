@@ -43,7 +43,7 @@ def test_a_job_killed_ten_times_gives_the_output_of_a_straight_one(processes, jo
         assert ranks.wait_for_one(100) and -signal.SIGKILL in ranks.finish(0.05)
         assert not (tmp_path / "out/hi").exists()
     assert Ranks(arguments, processes, log, partial(die_in_job, 10**9, "")).finish(100) == [0] * processes
-    assert "Going on from" in log.read_text() and os.listdir(tmp_path / "out") == ["hi"]
+    assert "Continuing from" in log.read_text() and os.listdir(tmp_path / "out") == ["hi"]
     assert (tmp_path / "out/hi").read_bytes() == (tmp_path / "straight").read_bytes()
 
 

@@ -13,7 +13,7 @@ from nmt import Translator, UserError
 from nmt.corpus.demo import demo_corpus
 from nmt.decoding.beam_search import BeamSearch
 from nmt.translation.engine import Engine
-from nmt.translation.warnings import faults
+from nmt.translation.warnings import translation_errors
 
 SENTENCES = [source for source, _ in demo_corpus()["test"][:5]]
 TRANSLATE = [sys.executable, "-m", "nmt", "translate"]
@@ -78,14 +78,14 @@ def test_a_looping_model_is_bounded_and_flagged(translate, tmp_path):
     ],
 )
 def test_faults_are_flagged_and_real_doubling_is_not(source, translation, expected):
-    assert faults(source, translation) == expected
+    assert translation_errors(source, translation) == expected
 
 
 def test_a_missing_number_is_flagged_with_its_line(translate):
     outcome = translate(f"{SENTENCES[0]}\nThe boy reads 42 books.\n", "--jsonl")
     rows = [json.loads(line) for line in outcome.out.splitlines()]
     assert [(row["line"], bool(row["warnings"])) for row in rows] == [(1, False), (2, True)]
-    assert "line 2: the place of 42 is a guess" in outcome.err
+    assert "line 2: check the position of 42" in outcome.err
 
 
 def test_after_a_hundred_flagged_lines_the_rest_are_counted(translate):

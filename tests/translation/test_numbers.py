@@ -196,7 +196,7 @@ def test_a_lost_scale_is_flagged():
 )
 def test_a_model_without_placeholders_gets_what_it_lost_put_back(line, answer, expected, guess):
     found = translate(line, placeholders=False, answer=answer)
-    guesses = re.findall("the place of (.*) is a guess", "\n".join(found.warnings))
+    guesses = re.findall("check the position of (.*): the model lost", "\n".join(found.warnings))
     assert found.text == expected and guesses == [guess] * bool(guess)
 
 
@@ -225,7 +225,7 @@ def test_what_may_be_right_in_another_form_is_not_changed(target, line, answer):
 
 def test_three_lost_numbers_do_not_read_as_one():
     found = translate("He has 1, 200 and 300 books.", answer="Er hat Bücher.")
-    assert found.warnings[0].startswith("the place of “1”, “200” and “300” is a guess")
+    assert found.warnings[0].startswith("check the position of “1”, “200” and “300”:")
     found = translate("He has books.", answer="Er hat 1, 200 und 300 Bücher.")
     assert found.warnings == ["the translation adds the numbers “1”, “200” and “300”"]
 

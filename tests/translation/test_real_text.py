@@ -63,15 +63,13 @@ def test_another_beam_is_taken_and_failing_that_the_span_is_put_back(monkeypatch
     for ranked, text in ([without, twice, once], "लड़का 7 है।"), ([without], "लड़का 7 है।"), ([twice], "7 लड़का है।"):
         monkeypatch.setattr(engine, "search", lambda *_, ranked=ranked: [ranked])
         (found,) = engine.translate(["The boy has 7 books."])
-        assert found.text == text and any("place of 7 is a guess" in one for one in found.warnings) == (
-            len(ranked) == 1
-        )
+        assert found.text == text and any("position of 7:" in one for one in found.warnings) == (len(ranked) == 1)
 
 
 def test_a_model_without_placeholders_gets_every_lost_span_back_with_a_warning():
     (found,) = translate(STORED_RUN, "The boy %s reads https://a.org/1 the 🎉 book 7.")
     assert all(found.text.count(span) == 1 for span in ("%s", "https://a.org/1", "🎉", "7"))
-    assert found.warnings[-1].startswith("the place of “%s”, “https://a.org/1”, “🎉” and “7” is a guess")
+    assert found.warnings[-1].startswith("check the position of “%s”, “https://a.org/1”, “🎉” and “7”:")
 
 
 @either_model

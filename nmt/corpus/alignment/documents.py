@@ -30,11 +30,14 @@ def match_documents(source: Path, target: Path, languages: tuple[str, str]) -> l
     sources, targets = _by_name(source, languages, shared), _by_name(target, languages[::-1], shared)
     if not sources.keys() & targets.keys():
         raise UserError(
-            f"no document in {source} has the name of one in {target}. Give each two the same name, or names such as "
+            f"no document in {source} has the name of one in {target}. Give a document and its translation the same "
+            "name, or names such as "
             f"report.{languages[0]}.txt and report.{languages[1]}.txt."
         )
     for name in sorted(sources.keys() ^ targets.keys()):
-        log.warning(f"{sources.get(name) or targets[name]} has no partner, and is left out")
+        log.warning(
+            f"{sources.get(name) or targets[name]} has no matching document in the other language, and is left out"
+        )
     return [(path, targets[name]) for name, path in sources.items() if name in targets]
 
 
@@ -52,7 +55,9 @@ def _by_name(folder: Path, languages: tuple[str, str], shared: bool) -> dict[tup
             continue
         name = tuple(word for word in words if not any(_names(word, language) for language in languages))
         if name in found:
-            raise UserError(f"{found[name]} and {path} could have the same partner. Rename one, or move it away.")
+            raise UserError(
+                f"{found[name]} and {path} could both match the same document. Rename one, or move it away."
+            )
         found[name] = path
     return found
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import zip_longest
 
 from nmt.config import DataSettings
-from nmt.corpus.corpus import Say
+from nmt.corpus.corpus import Log
 from nmt.corpus.rules import rules_of
 from nmt.runtime.errors import UserError
 from nmt.text.languages import any_language, matching_codes, named_in, script_of, words_of
@@ -111,7 +111,7 @@ def _languages(label: str, data: DataSettings) -> set[str]:
 
 
 def choose_columns(
-    name: str, labels: list[str] | None, sample: list[list[str]], data: DataSettings, say: Say
+    name: str, labels: list[str] | None, sample: list[list[str]], data: DataSettings, log: Log
 ) -> tuple[int, int]:
     """By the settings, else by the labels, else by the script of the text. It never guesses between two."""
     columns = [
@@ -125,12 +125,12 @@ def choose_columns(
         source = [column for column in source if column is not target[0]]
     for side, language, found in zip(_SIDES, data.languages, (source, target), strict=True):
         if len(found) != 1:
-            fault = "several columns could be" if found else "no column looks like"
+            problem = "several columns could be" if found else "no column looks like"
             raise (UserError if source and target else MissingColumn)(
-                f"{name}: {fault} the {side} language, {language}. {_listed(found or columns)}\n"
+                f"{name}: {problem} the {side} language, {language}. {_listed(found or columns)}\n"
                 f"Check data.{side}_lang, or set data.{side}_column to a column's name or number."
             )
-    say(f"{name}: {data.source_lang} from {source[0]}, {data.target_lang} from {target[0]}")
+    log(f"{name}: {data.source_lang} from {source[0]}, {data.target_lang} from {target[0]}")
     return source[0].index, target[0].index
 
 

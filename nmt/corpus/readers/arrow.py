@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from nmt.config import DataSettings
-from nmt.corpus.corpus import Entry, Say, digest_files, digest_folder
+from nmt.corpus.corpus import Entry, Log, digest_files, digest_folder
 from nmt.corpus.readers.table import ROLE_NAMES, from_records
 from nmt.runtime.compat import dataset_fingerprint
 from nmt.runtime.errors import UserError
@@ -26,16 +26,16 @@ def parquet_batches(path: Path) -> Iterator[Any]:
             check_unpacked(str(path), sum(group.total_byte_size for group in groups), path.stat().st_size)
             yield from file.iter_batches(BATCH, use_threads=False)
     except (pyarrow.ArrowException, OSError, UnicodeError) as error:
-        raise UserError(f"cannot read {path} as Parquet: {error}. Check that the file is whole.") from error
+        raise UserError(f"cannot read {path} as Parquet: {error}. Check that the file is complete.") from error
 
 
-def from_batches(name: str, batches: Iterable[Any], data: DataSettings, say: Say) -> Iterator[Entry]:
+def from_batches(name: str, batches: Iterable[Any], data: DataSettings, log: Log) -> Iterator[Entry]:
     """The pairs in Arrow batches."""
     rows = (row for batch in batches for row in batch.to_pylist())
     try:
-        yield from from_records(name, "row", enumerate(rows, 1), data, say)
+        yield from from_records(name, "row", enumerate(rows, 1), data, log)
     except UnicodeError as error:
-        raise UserError(f"cannot read {name}: {error}. Check that the file is whole.") from error
+        raise UserError(f"cannot read {name}: {error}. Check that the file is complete.") from error
 
 
 def is_saved_dataset(folder: Path) -> bool:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import polib
 
 from nmt.config import DataSettings
-from nmt.corpus.corpus import Entry, Say
+from nmt.corpus.corpus import Entry, Log
 from nmt.corpus.readers.table import checked_cell, is_reversed
 from nmt.runtime.errors import UserError
 from nmt.runtime.files import File
@@ -16,7 +16,7 @@ from nmt.runtime.lines import read_document
 _LINE = re.compile(r'|#.*|(?:msg\w+(?:\[\d+\])?\s*)?".*"')
 
 
-def read_catalog(file: File, data: DataSettings, say: Say) -> Iterator[Entry]:
+def read_catalog(file: File, data: DataSettings, log: Log) -> Iterator[Entry]:
     """The pairs of a catalog, with one for each plural form. Fuzzy, obsolete and empty entries are left out."""
     with file.open() as stream:
         text = read_document(stream, str(file), data.encoding)

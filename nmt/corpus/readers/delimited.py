@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Iterator
 
 from nmt.config import DataSettings
-from nmt.corpus.corpus import Entry, Say
+from nmt.corpus.corpus import Entry, Log
 from nmt.corpus.guesses.dialect import Dialect, guess_dialect, row_within_quotes
 from nmt.corpus.readers.table import Row, from_rows, look_ahead
 from nmt.runtime.errors import UserError
@@ -16,12 +16,12 @@ TWO_FILES = 'name two aligned files as "data.train={source: FILE, target: FILE}"
 _MOST_LINES_IN_A_ROW = 1000
 
 
-def read_delimited(file: File, data: DataSettings, say: Say) -> Iterator[Entry]:
+def read_delimited(file: File, data: DataSettings, log: Log) -> Iterator[Entry]:
     """The pairs in a table of separated values."""
     head, lines = look_ahead((line.replace("\r", " ") for line in read_lines(file, data.encoding)), 1000)
     dialect = guess_dialect(head)
     try:
-        yield from from_rows(str(file), "line", _Parser(lines, dialect).rows(), data, say)
+        yield from from_rows(str(file), "line", _Parser(lines, dialect).rows(), data, log)
     except UserError as error:
         if file.plain_name.suffix.lower() != ".txt" or any("\t" in line for line in head):
             raise

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from nmt.config import DataSettings
-from nmt.corpus.corpus import Entry, Say
+from nmt.corpus.corpus import Entry, Log
 from nmt.corpus.guesses.columns import MissingColumn
 from nmt.corpus.readers.table import ROLE_NAMES, Row, checked_cell, from_rows
 from nmt.runtime.errors import UserError
@@ -19,7 +19,7 @@ MAX_WORKBOOK_BYTES = 10**9  # unpacked; a workbook's strings are all held in mem
 _MOST_ROWS = 2**20  # as in Excel
 
 
-def read_workbook(path: Path, wanted: str | None, data: DataSettings, role: str, say: Say) -> Iterator[Entry]:
+def read_workbook(path: Path, wanted: str | None, data: DataSettings, role: str, log: Log) -> Iterator[Entry]:
     """The sheet that is named, or named after `role`; otherwise every visible sheet that has the two columns."""
     import openpyxl  # with defusedxml installed, it expands no entities
 
@@ -31,21 +31,21 @@ def read_workbook(path: Path, wanted: str | None, data: DataSettings, role: str,
         sheets = [sheet for sheet in visible if sheet.title.lower() in ROLE_NAMES[role]] or visible
         if wanted and not (sheets := [sheet for sheet in book.worksheets if sheet.title == wanted]):
             raise UserError(f"{path} has no sheet {wanted}. Name one of: {', '.join(book.sheetnames)}.")
-        faults, any_read = [], False
+        errors, any_read = [], False
         for sheet in sheets:
             name = f"{path}/{sheet.title}" if len(book.worksheets) > 1 else str(path)
-            entries = from_rows(name, "row", _rows(sheet, name), data, say)
+            entries = from_rows(name, "row", _rows(sheet, name), data, log)
             try:
                 first = list(islice(entries, 1))
             except MissingColumn as error:
-                faults.append((name, error))
+                errors.append((name, error))
                 continue
             any_read = any_read or bool(first)
             yield from chain(first, entries)
-        for name, fault in faults:
+        for name, sheet_error in errors:
             if not any_read:
-                raise fault
-            say(f"{name}: left out, as it lacks a column for {data.source_lang} or {data.target_lang}")
+                raise sheet_error
+            log(f"{name}: left out, as it lacks a column for {data.source_lang} or {data.target_lang}")
 
 
 def _rows(sheet: Any, name: str) -> Iterator[Row]:

@@ -109,7 +109,7 @@ class HubDataset:
         except Unreachable:
             if not stored.is_file():
                 raise
-            log.warning(f"the Hub cannot be reached, so hf:{self.name} is taken as it was last prepared")
+            log.warning(f"the Hub cannot be reached, so hf:{self.name} is used as it was last prepared")
             return _Listing(**read_json(stored))
         with suppress(OSError):  # the cache may be read-only
             stored.parent.mkdir(parents=True, exist_ok=True)
@@ -161,7 +161,7 @@ class HubDataset:
             return UserError(f"{failed}: {detail[:2000]}\nName a config as hf:{self._repository}:CONFIG.")
         return Unreachable(
             f"{failed} ({type(error).__name__}: {detail[:300]}). Check the network connection (on Kaggle, turn on "
-            "Internet in the notebook's settings) and the free disk space, and run the command again: whole files "
+            "Internet in the notebook's settings) and the free disk space, and run the command again: complete files "
             f"are kept. Or point data.{self._role} at local files."
         )
 

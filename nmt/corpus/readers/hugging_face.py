@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from nmt.config import DataSettings
-from nmt.corpus.corpus import Corpus, Entry, Say, hub_repository
+from nmt.corpus.corpus import Corpus, Entry, Log, hub_repository
 from nmt.corpus.readers.arrow import LocalDataset, from_batches
 from nmt.corpus.readers.hub import HubDataset
 from nmt.corpus.readers.table import as_text, checked_cell
@@ -20,12 +20,12 @@ def open_dataset(name: str, data: DataSettings, role: str, open_file: Callable[[
     """A data set with both languages in each row. `open_file` reads a file that was downloaded."""
     dataset = _find(name, data, role)
 
-    def entries(say: Say) -> Iterator[Entry]:
+    def entries(log: Log) -> Iterator[Entry]:
         if isinstance(dataset, HubDataset) and dataset.is_plain_files:
             for path in dataset.files():
-                yield from open_file(path).entries(say)
+                yield from open_file(path).entries(log)
         else:
-            yield from from_batches(f"hf:{name}", dataset.batches(), data, say)
+            yield from from_batches(f"hf:{name}", dataset.batches(), data, log)
 
     on_hub = isinstance(dataset, HubDataset)
     return Corpus(f"hf:{name}", "row", entries, dataset.digest, stands_for=dataset.identity, is_on_hub=on_hub)
@@ -37,7 +37,7 @@ def open_aligned_datasets(names: list[str], data: DataSettings, role: str) -> Co
     sides = ["source", *["target"] * (len(names) - 1)]
     name = f"hf:{names[0]}"
 
-    def entries(say: Say) -> Iterator[Entry]:
+    def entries(log: Log) -> Iterator[Entry]:
         columns = (_sentences(dataset, side, data) for dataset, side in zip(datasets, sides, strict=True))
         for number, rows in enumerate(zip_longest(*columns), 1):
             if None in rows or len({row_id for row_id, _ in rows} - {None}) > 1:

@@ -6,7 +6,7 @@ from typing import Any
 import ijson
 
 from nmt.config import DataSettings
-from nmt.corpus.corpus import Entry, Say
+from nmt.corpus.corpus import Entry, Log
 from nmt.corpus.readers.table import MAX_DEPTH, MAX_RECORD, as_text, checked_cell, from_records, from_rows, look_ahead
 from nmt.runtime.errors import UserError
 from nmt.runtime.files import File
@@ -15,11 +15,11 @@ from nmt.runtime.lines import decode
 _REMEDY = "Save it with one flat record for each pair"
 
 
-def read_json_records(file: File, data: DataSettings, say: Say) -> Iterator[Entry]:
+def read_json_records(file: File, data: DataSettings, log: Log) -> Iterator[Entry]:
     """The pairs of a JSON or JSON-lines file."""
     head, records = look_ahead(_RecordFinder(file).records(data.encoding), 2)
     if len(head) == 1 and (by_row := _transposed(head[0][1])):
-        return from_records(str(file), "record", enumerate(by_row, 1), data, say)
+        return from_records(str(file), "record", enumerate(by_row, 1), data, log)
     kind = list if head and isinstance(head[0][1], list) else dict
 
     def alike() -> Iterator[tuple[int, Any]]:
@@ -29,9 +29,9 @@ def read_json_records(file: File, data: DataSettings, say: Say) -> Iterator[Entr
             yield line, record
 
     if kind is dict:
-        return from_records(str(file), "line", alike(), data, say)
+        return from_records(str(file), "line", alike(), data, log)
     rows = ((n, [checked_cell(as_text(cell) or "", str(file), "line", n) for cell in row]) for n, row in alike())
-    return from_rows(str(file), "row", rows, data, say)
+    return from_rows(str(file), "row", rows, data, log)
 
 
 def _transposed(table: Any) -> list[dict[str, Any]]:
@@ -77,7 +77,7 @@ class _RecordFinder:
                             size = 0
                     events.clear()
             if self._depth:
-                raise self._error("the file ends in the middle of a record. Check that it is whole")
+                raise self._error("the file ends in the middle of a record. Check that it is complete")
             parser.send(b"[]")  # shows whatever is unfinished; closing would also refuse a file with no records
         except (ijson.JSONError, ValueError, ArithmeticError) as error:
             # The parser quotes the text, and gives bytes where that cuts a character in two.
@@ -106,5 +106,5 @@ class _RecordFinder:
         is_empty = closes and not self._depth and not self._builder.value
         return None if is_empty else self._builder.value
 
-    def _error(self, fault: str) -> UserError:
-        return UserError(f"{self.file}, line {self.line}: {fault}.")
+    def _error(self, problem: str) -> UserError:
+        return UserError(f"{self.file}, line {self.line}: {problem}.")

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from nmt.config import DEMO_CORPUS, CorpusSpec, DataSettings, corpus_specs
 from nmt.config.data import CorpusSettings
-from nmt.corpus.corpus import Corpus, Entry, Say, digest_files
+from nmt.corpus.corpus import Corpus, Entry, Log, digest_files
 from nmt.corpus.demo import demo_corpus
 from nmt.corpus.provenance import is_synthetic
 from nmt.corpus.readers.arrow import from_batches, is_saved_dataset, parquet_batches
@@ -31,11 +31,11 @@ from nmt.runtime.pipes import is_file_or_pipe, is_pipe, rereadable
 from nmt.text.languages import matching_codes, words_of
 
 
-def _read_xml(file: File, data: DataSettings, say: Say) -> Iterator[Entry]:
+def _read_xml(file: File, data: DataSettings, log: Log) -> Iterator[Entry]:
     readers = {"dataset": read_wmt_xml, "xliff": read_xliff, "tmx": read_tmx}
     if (root := root_of(file)) not in readers:
         raise UserError(f"{file} holds <{root}>, and is not WMT's XML, XLIFF or TMX. Convert it to one of them.")
-    return readers[root](file, data, say)
+    return readers[root](file, data, log)
 
 
 _TEXT_READERS = {
@@ -68,8 +68,8 @@ def _open_listed(one: CorpusSpec, data: DataSettings, role: str) -> Corpus:
     if any(selection := (one.source_column, one.target_column, one.sample, one.at_least)):
         corpus = replace(corpus, selection=ascii(selection))
 
-    def turned(say: Say) -> Iterator[Entry]:
-        for number, source, target in corpus.entries(say):
+    def turned(log: Log) -> Iterator[Entry]:
+        for number, source, target in corpus.entries(log):
             yield (number, source, None) if target is None else (number, target, source)
 
     entries = turned if data.reverse else corpus.entries
@@ -114,11 +114,11 @@ def _open(name: str, data: DataSettings, role: str) -> Corpus:
             return _in_zip(file, inner, data, role)
         case ".xlsx" | ".xlsm":
             return Corpus(
-                name, "row", lambda say: read_workbook(file, inner, data, role, say), lambda: _digest(file, inner, role)
+                name, "row", lambda log: read_workbook(file, inner, data, role, log), lambda: _digest(file, inner, role)
             )
         case ".parquet" if not inner:
             return Corpus(
-                name, "row", lambda say: from_batches(name, parquet_batches(file), data, say), lambda: _digest(file)
+                name, "row", lambda log: from_batches(name, parquet_batches(file), data, log), lambda: _digest(file)
             )
     kind = File(path).plain_name.suffix.lower()
     if (is_file_or_pipe(path) and kind in _TEXT_READERS) or (is_pipe(path) and not kind):
@@ -151,7 +151,7 @@ def _digest(path: Path, *choices: str | None) -> str:
 def _parallel(name: str, source: File, targets: list[File], data: DataSettings) -> Corpus:
     _require_no_scores(name, data)
 
-    def entries(say: Say) -> Iterator[Entry]:
+    def entries(log: Log) -> Iterator[Entry]:
         if len(targets) == 1:
             pairs = read_parallel(source, targets[0], data.encoding)
         else:
@@ -171,7 +171,7 @@ def _text(file: File, data: DataSettings) -> Corpus:
     read = _TEXT_READERS[kind]
     if read not in (read_delimited, read_json_records):
         _require_no_scores(str(file), data)
-    return Corpus(str(file), "line", lambda say: read(file, data, say), lambda: _digest(file.path, file.member, kind))
+    return Corpus(str(file), "line", lambda log: read(file, data, log), lambda: _digest(file.path, file.member, kind))
 
 
 def _in_zip(path: Path, wanted: str | None, data: DataSettings, role: str) -> Corpus:
@@ -214,20 +214,20 @@ def _demo(data: DataSettings, role: str) -> Corpus:
     pairs = [(en, hi) if data.source_lang == "en" else (hi, en) for en, hi in demo_corpus()[role]]
     entries: list[Entry] = [(number, *pair) for number, pair in enumerate(pairs, 1)]
     digest = hashlib.sha256(repr(pairs).encode()).hexdigest()
-    return Corpus(f"the demo's {role} set", "pair", lambda say: entries, lambda: digest)
+    return Corpus(f"the demo's {role} set", "pair", lambda log: entries, lambda: digest)
 
 
 def _not_found(name: str, data: DataSettings, role: str) -> UserError:
     missing = next(language for language in data.languages if not _beside(name, language))
     if is_file_or_pipe(Path(name)):
-        fault = f"{name} is not in a format that can be read"
+        problem = f"{name} is not in a format that can be read"
     elif Path(name).is_dir():
-        fault = f"the folder {name} has no {role}.{data.source_lang} and {role}.{data.target_lang}"
+        problem = f"the folder {name} has no {role}.{data.source_lang} and {role}.{data.target_lang}"
     else:
-        fault = f"there is no file {name} or {name}.{missing}"
+        problem = f"there is no file {name} or {name}.{missing}"
     on_lists = " List several corpora as [first,second]." if "," in name else ""
     return UserError(
-        f"data.{role}: {fault}. Give the prefix that two line-aligned files share, such as corpus/{role} for "
+        f"data.{role}: {problem}. Give the prefix that two line-aligned files share, such as corpus/{role} for "
         f"corpus/{role}.{data.source_lang} and corpus/{role}.{data.target_lang} (data.source_lang and "
         f"data.target_lang); or a table: {_FORMATS}; or {TWO_FILES}{on_lists}"
     )

@@ -22,7 +22,8 @@ class UnequalFiles(UserError):
         return str(self.args[0])
 
     def __str__(self) -> str:
-        return f"{self.counts}. Line n of one must translate line n of the other: find where they part, and mend it."
+        remedy = "find where they go out of step, and fix it"
+        return f"{self.counts}. Line n of one must translate line n of the other: {remedy}."
 
 
 def read_sentences(file: File | Path, encoding: str | None = None) -> Iterator[str]:

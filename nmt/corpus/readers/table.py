@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from nmt.config import DataSettings
 from nmt.config.data import CorpusSettings
-from nmt.corpus.corpus import Entry, Say
+from nmt.corpus.corpus import Entry, Log
 from nmt.corpus.guesses.columns import choose_columns, find_header, score_column
 from nmt.runtime.errors import UserError
 from nmt.runtime.lines import MAX_LINE
@@ -51,7 +51,7 @@ def look_ahead(items: Iterable[T], count: int) -> tuple[list[T], Iterator[T]]:
     return head, chain(head, rest)
 
 
-def from_rows(name: str, unit: str, rows: Iterable[Row], data: DataSettings, say: Say) -> Iterator[Entry]:
+def from_rows(name: str, unit: str, rows: Iterable[Row], data: DataSettings, log: Log) -> Iterator[Entry]:
     """Rows of cells, perhaps under a title and a header. In a file of lines, a cell too many shifts the others."""
     head, rows = look_ahead((row for row in rows if any(map(str.strip, row[1]))), 200)
     if not head:
@@ -62,7 +62,7 @@ def from_rows(name: str, unit: str, rows: Iterable[Row], data: DataSettings, say
         return
     width = len(labels) if labels else mode([len(cells) for cells in body if len(cells) > 1] or [1])
     sample = [cells[:width] for cells in body] if unit == "line" else body
-    source, target = choose_columns(name, labels, sample, data, say)
+    source, target = choose_columns(name, labels, sample, data, log)
     minimums = {score_column(name, labels, width, column): least for column, least in _minimums(data).items()}
     first = head[start][0]
     for number, cells in rows:
@@ -80,7 +80,7 @@ def from_rows(name: str, unit: str, rows: Iterable[Row], data: DataSettings, say
 
 
 def from_records(
-    name: str, unit: str, records: Iterable[tuple[int, dict[str, Any]]], data: DataSettings, say: Say
+    name: str, unit: str, records: Iterable[tuple[int, dict[str, Any]]], data: DataSettings, log: Log
 ) -> Iterator[Entry]:
     """Records with named fields. Nested ones get dotted names, such as translation.en.
 
@@ -93,15 +93,15 @@ def from_records(
     sample = [[as_text(record.get(label)) or "" for label in labels] for _, record in head]
     lists = [label for label in labels if any(_records_in(record.get(label)) for _, record in head)]
     try:
-        keys = [labels[column] for column in choose_columns(name, labels, sample, data, say)]
+        keys = [labels[column] for column in choose_columns(name, labels, sample, data, log)]
     except UserError:
         if not lists:
             raise
         inner = ((n, {key: one}) for n, record in flat for key in lists for one in _records_in(record.get(key)))
-        yield from from_records(name, unit, inner, data, say)
+        yield from from_records(name, unit, inner, data, log)
         return
     if lists:
-        say(f"{name}: the lists in {', '.join(lists)} are not read. To read them, name columns such as {lists[0]}.en")
+        log(f"{name}: the lists in {', '.join(lists)} are not read. To read them, name columns such as {lists[0]}.en")
     minimums = {labels[score_column(name, labels, len(labels), key)]: least for key, least in _minimums(data).items()}
     for number, record in flat:
         if minimums and not _reaches(record, minimums, f"{name}, {unit} {number}"):

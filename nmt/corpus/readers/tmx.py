@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from nmt.config import DataSettings
-from nmt.corpus.corpus import Entry, Say
+from nmt.corpus.corpus import Entry, Log
 from nmt.corpus.readers.table import checked_cell
 from nmt.corpus.readers.xml_stream import XmlStream
 from nmt.runtime.errors import UserError
@@ -13,7 +13,7 @@ from nmt.text.languages import base_code
 _MARKUP = {"bpt", "ept", "it", "ph", "ut"}  # these hold a document's formatting codes, not its text
 
 
-def read_tmx(file: File, data: DataSettings, say: Say) -> Iterator[Entry]:
+def read_tmx(file: File, data: DataSettings, log: Log) -> Iterator[Entry]:
     """The pairs of a TMX translation memory."""
     seen: dict[str, None] = {}
     wanted, paired = (data.source_column or data.source_lang, data.target_column or data.target_lang), False
@@ -36,7 +36,7 @@ def read_tmx(file: File, data: DataSettings, say: Say) -> Iterator[Entry]:
             checked_cell(segments[language], str(file), "line", line) if language else "" for language in sides
         )
         if all(sides) and not paired:
-            say(f"{file}: {data.source_lang} from {sides[0]}, {data.target_lang} from {sides[1]}")
+            log(f"{file}: {data.source_lang} from {sides[0]}, {data.target_lang} from {sides[1]}")
             paired = True
         yield line, source, target
     if seen and not paired:

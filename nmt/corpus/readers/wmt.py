@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from nmt.config import DataSettings
-from nmt.corpus.corpus import Entry, Say
+from nmt.corpus.corpus import Entry, Log
 from nmt.corpus.readers.table import OtherLanguages, checked_cell, is_reversed
 from nmt.corpus.readers.xml_stream import XmlStream
 from nmt.corpus.references import References
@@ -25,7 +25,7 @@ def read_sgml(file: File, encoding: str | None = None) -> Iterator[str]:
             if index % 2 == 0:
                 segment = None if segment is None else segment + part
             elif part.startswith("</") == (segment is None):
-                raise UserError(f"{file}, line {number}: a <seg> and its </seg> do not match. Mend that.")
+                raise UserError(f"{file}, line {number}: a <seg> and its </seg> do not match. Fix that line.")
             elif segment is None:
                 segment = ""
             else:
@@ -34,7 +34,7 @@ def read_sgml(file: File, encoding: str | None = None) -> Iterator[str]:
         if len(segment or "") > MAX_LINE:
             raise UserError(f"{file}, line {number}: a segment is over the limit of {MAX_LINE:,} characters. Split it.")
     if segment is not None:
-        raise UserError(f"{file} ends within a <seg>. Check that it is whole.")
+        raise UserError(f"{file} ends within a <seg>. Check that it is complete.")
 
 
 @dataclass
@@ -47,7 +47,7 @@ class _Text:
     lines: dict[str, int] = field(default_factory=dict)
 
 
-def read_wmt_xml(file: File, data: DataSettings, say: Say) -> Iterator[Entry]:
+def read_wmt_xml(file: File, data: DataSettings, log: Log) -> Iterator[Entry]:
     """Each source with its references. Systems' outputs, and sources with no reference, are left out."""
     refusal, paired = None, False
     for texts in _Documents(file):

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from nmt.config import DataSettings
-from nmt.corpus.corpus import Entry, Say
+from nmt.corpus.corpus import Entry, Log
 from nmt.corpus.readers.table import OtherLanguages, checked_cell, is_reversed
 from nmt.corpus.readers.xml_stream import XmlStream
 from nmt.runtime.files import File
@@ -23,7 +23,7 @@ class _Unit:
     wanted: bool = True
 
 
-def read_xliff(file: File, data: DataSettings, say: Say) -> Iterator[Entry]:
+def read_xliff(file: File, data: DataSettings, log: Log) -> Iterator[Entry]:
     """The translated units. Suggestions are left out, and so are parts of the file in other languages."""
     refusal, paired = None, False
     for unit in _Units(file):

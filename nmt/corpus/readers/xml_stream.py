@@ -64,8 +64,8 @@ class XmlStream(Generic[Unit]):
     def _entity(self, name: str, *_: object) -> None:
         raise self._error(f"the entity {name} is not expanded, for safety. Write the text in its place")
 
-    def _error(self, fault: str) -> UserError:
-        return UserError(f"{self.file}, line {self.line}: {fault}.")
+    def _error(self, problem: str) -> UserError:
+        return UserError(f"{self.file}, line {self.line}: {problem}.")
 
 
 class _Root(XmlStream[str]):

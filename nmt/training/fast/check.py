@@ -30,13 +30,13 @@ _LR = 2**-7
 _CASES = (100.0, 1), (1e-4, 1), (1.0, 50)
 _PLAIN_TOKENS = 512  # the plain step needs more memory, so it gets only a part of the micro-batch
 _HEADROOM = 64  # the loss scale starts high, and an overflow would leave nothing to compare
-_SAMPLE = 2**20  # of a gradient's elements; whole copies would overfill a card that a large model just fits
+_SAMPLE = 2**20  # gradient elements to compare; full copies would not fit on a GPU that a large model nearly fills
 
 
 def compare_code(config: Config) -> str | None:
     """Give both steps a few updates on a narrow copy of the model, on the CPU."""
     if config.optimizer.kind not in USES_MUON:
-        return f"optimizer.kind={config.optimizer.kind} has no fused copy"
+        return f"optimizer.kind={config.optimizer.kind} has no fused implementation"
     with torch.random.fork_rng([]):
         seed_device(_CPU.device, 0)
         model, no_scaler = _miniature(config), torch.amp.GradScaler("cpu", enabled=False)
@@ -44,7 +44,7 @@ def compare_code(config: Config) -> str | None:
         for loss_weight, factor in _CASES:
             batches = [_random_batch(), _random_batch()]
             with torch.no_grad():
-                model.output_table.mul_(factor)
+                model.output_matrix.mul_(factor)
             fast.model.load_state_dict(model.state_dict())  # so that rounding does not add up
             if difference := _compare_update(plain, fast, batches, loss_weight):
                 return difference
@@ -54,7 +54,7 @@ def compare_code(config: Config) -> str | None:
 def compare_on_device(fast: FastStep, plain: PlainStep, batch: Batch) -> str | None:
     """Compare gradients of the real model, in the run's precision. Weights and random state are left as they were.
 
-    Dropout draws other masks in another precision, so there are two links. Without dropout, the fast step must equal
+    Dropout's masks depend on the precision, so there are two checks. Without dropout, the fast step must equal
     the plain one. With dropout, the replayed graph must equal the fast step run without a graph.
     """
     device, tolerance = fast.hardware.device, TOLERANCES[fast.hardware.precision]
@@ -81,7 +81,7 @@ def compare_on_device(fast: FastStep, plain: PlainStep, batch: Batch) -> str | N
 
 @torch.no_grad()
 def _miniature(config: Config) -> Transformer:
-    """Every weight is random, so that none hides a difference by being 0 or 1."""
+    """A narrow copy of the model. Every weight is random, so that none hides a difference by being 0 or 1."""
     width = 4 * config.model.heads
     settings = replace(config.model, width=width, feed_forward=width + 8)
     model = Transformer(settings, _VOCABULARY, _VOCABULARY).initialize(0).double()

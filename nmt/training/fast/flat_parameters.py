@@ -1,6 +1,6 @@
 """All of a model's weights in one fp32 tensor, and their gradients in another.
 
-Casting to half precision, adding gradients, exchanging them and taking their norm are then one operation each, where
+Casting to half precision, adding gradients, all-reducing them and taking their norm are then one operation each, where
 they would be one for each of some two hundred parameters.
 """
 
@@ -55,5 +55,5 @@ class FlatParameters:
         return [part.view(-1, *shape) for shape, part in zip(self._stack_counts, parts, strict=True)]
 
     def gradient_norm(self) -> Tensor:
-        """The gradient's length. It is summed in two stages, since one fp32 sum of millions of squares loses digits."""
+        """The gradient norm. It is summed in two stages, since one fp32 sum of millions of squares loses digits."""
         return self.gradients.view(-1, _ROW).norm(dim=1).norm()

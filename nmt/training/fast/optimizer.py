@@ -1,7 +1,7 @@
 """Unscaling, clipping, AdamW and Muon, on the flat weights.
 
-The step never asks the host a question, not even whether the gradient is finite, so a CUDA graph can hold it. That is
-why its learning rate and its result are tensors that stay in place.
+The step never reads a value back to the CPU, not even whether the gradient is finite, so a CUDA graph can hold it.
+That is why its learning rate and its result are tensors that stay in place.
 """
 
 from collections.abc import Mapping
@@ -31,7 +31,7 @@ class FusedOptimizer:
         self._clip_norm = config.train.clip_norm
         self._muon = USES_MUON[config.optimizer.kind]
         self._dtype = dtype
-        # Between GPUs, exchanging Muon's results would cost what sharing its work saves.
+        # Between GPUs, sending Muon's results would cost as much as sharing its work saves.
         self._shares_muon = weights.values.is_cpu and world_size > 1
         self._moments = {name: torch.zeros_like(weights.values) for name in ("exp_avg", "exp_avg_sq")}
         self._adam = self._make_adam()
@@ -64,7 +64,7 @@ class FusedOptimizer:
         return state
 
     def load_state_dict(self, state: Mapping[str, Tensor]) -> None:
-        """Go on from a checkpoint. A parameter that has had no gradient yet may have no state."""
+        """Restore the state from a checkpoint. A parameter that has had no gradient yet may have no state."""
         for name, tensor in self.state_dict().items():
             if name in state:
                 tensor.copy_(state[name])
@@ -106,7 +106,7 @@ class FusedOptimizer:
     def _orthogonalize(self, matrices: Tensor) -> Tensor:
         if not self._shares_muon:
             return orthogonalize(matrices, self._dtype)
-        # Every rank has the same matrices. Each works on a few, and a sum gives them all to all.
+        # Every rank has the same matrices. Each works on a few, and an all-reduce shares the results.
         share = slice(dist.get_rank(), None, dist.get_world_size())
         result = torch.zeros_like(matrices)
         result[share] = orthogonalize(matrices[share], self._dtype)

@@ -41,7 +41,7 @@ class FastStep:
         self.graph = CudaGraph(self._forward_and_backward, hardware.graphs and one_shape, self._give_up_graphs)
         self.optimizer_graph = CudaGraph(self.optimizer.step, hardware.graphs, self._give_up_graphs)
         self._world_size = world_size
-        self._half_exchange = config.train.half_exchange
+        self._half_all_reduce = config.train.half_exchange
         self._loss = FusedLoss(model, config.train)
         self._frozen = {name: weight.to(hardware.dtype) for name, weight in self.weights.frozen.items()}
         self._sums = self.weights.values.new_zeros(len(self._loss.names))
@@ -57,7 +57,7 @@ class FastStep:
         return dict(zip(self._loss.names, self._sums, strict=True))
 
     def update_weights(self, lr: float) -> Tensor:
-        """Sum the gradient over the ranks, and move the weights by it. Returns its norm before clipping."""
+        """All-reduce the gradient, and take the optimizer's step. Returns the gradient norm before clipping."""
         if self._world_size > 1:
             self._all_reduce_gradients()
         self.optimizer.lr.fill_(lr)
@@ -69,11 +69,11 @@ class FastStep:
         return self.optimizer.state_dict()
 
     def load_state_dict(self, state: Mapping[str, Tensor]) -> None:
-        """Go on from a checkpoint."""
+        """Restore the state from a checkpoint."""
         self.optimizer.load_state_dict(state)
 
     def _forward_and_backward(self, *batch: Tensor) -> None:
-        """The model runs on one cast of all the weights, so their gradient comes back in one piece."""
+        """The model runs on one cast of all the weights, so their gradient comes back as one tensor."""
         cast = self.weights.values.detach().to(self.hardware.dtype).requires_grad_()
         parameters = {f"model.{name}": weight for name, weight in (self.weights.named(cast) | self._frozen).items()}
         loss = torch.func.functional_call(self._loss, parameters, Batch.of(*batch), tie_weights=False)
@@ -83,7 +83,7 @@ class FastStep:
 
     def _all_reduce_gradients(self) -> None:
         half = torch.float16 if self.scaler.is_enabled() else torch.bfloat16  # fp16 needs a loss scale
-        gradients = self.weights.gradients.to(half) if self._half_exchange else self.weights.gradients
+        gradients = self.weights.gradients.to(half) if self._half_all_reduce else self.weights.gradients
         dist.all_reduce(gradients)
         self.weights.gradients.copy_(gradients)  # which does nothing if they are one tensor
 

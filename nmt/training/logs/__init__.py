@@ -1,1 +1,1 @@
-"""What a run tells as it goes: its metrics, the files in its folder, the console, and W&B."""
+"""Logging a run: its metrics, the files in its folder, the console, and W&B."""

@@ -24,20 +24,21 @@ def announce(config: Config, data: Prepared, updater: Updater, step: int) -> Non
         for warning in data.report.warnings:
             log.warning(warning)
         if config.augment.placeholders and not tokenizers.have_placeholders:
-            log.warning("augment.placeholders has no effect, since the given tokenizers have no pieces for them")
+            log.warning("augment.placeholders has no effect, since the given tokenizers have no placeholder tokens")
     learning, frozen = updater.model.count_parameters()
     of_which = f", of which {frozen:,} are frozen" if frozen else ""
     log.info(
         f"Model: {learning + frozen:,} parameters{of_which}; "
-        f"{tokenizers.source.size:,} source and {tokenizers.target.size:,} target pieces"
+        f"vocabularies of {tokenizers.source.size:,} source and {tokenizers.target.size:,} target tokens"
     )
     log.info(
         f"Training on {distributed.world_size} x {hardware.name} (threads: {torch.get_num_threads()}): "
-        f"{hardware.precision}, {config.train.sampler} batches, at most {updater.micro_tokens:,} tokens at once; "
-        f"{updater.loader.updates_an_epoch:,} updates an epoch"
+        f"{hardware.precision}, {config.train.sampler} batches, at most {updater.micro_tokens:,} tokens per "
+        "micro-batch; "
+        f"{updater.loader.updates_an_epoch:,} updates per epoch"
     )
     traits = ", with CUDA graphs" * updater.graphs + ", compiled" * updater.compiled
-    why = updater.why_plain or "it gave the plain step's updates in a check"
+    why = updater.why_plain or "it matched the plain step in a start-up check"
     log.info(f"Using the {'plain' if updater.why_plain else 'fast'} step{traits}, since {why}")
     if hardware.device.type == "cuda" and distributed.world_size == 1 and (gpus := torch.cuda.device_count()) > 1:
         log.warning(f"this run uses 1 of {gpus} GPUs. The command nmt train uses all, unless told otherwise.")

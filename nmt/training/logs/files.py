@@ -1,4 +1,4 @@
-"""What a run writes down as it goes: its settings, metrics and sample translations, in its folder and in W&B."""
+"""Logging a run's settings, metrics and sample translations, to its folder and to W&B."""
 
 import math
 from dataclasses import asdict
@@ -58,7 +58,7 @@ class Tracker:
         return {"logged_step": self.logged_step}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        """Go on from a checkpoint. Call this before `start`."""
+        """Restore the state from a checkpoint. Call this before `start`."""
         self.logged_step = state["logged_step"]
 
     def _start(self) -> None:

@@ -22,7 +22,7 @@ class Totals:
     updates: int = 0
     source_tokens: int = 0
     target_tokens: int = 0
-    positions: int = 0  # real tokens and padding
+    positions: int = 0  # tokens, padding included
     seconds: float = 0
 
 
@@ -109,7 +109,7 @@ class TrainingMetrics:
         return {"totals": asdict(self.totals), "seconds": asdict(self.seconds)}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        """Go on from a checkpoint."""
+        """Restore the state from a checkpoint."""
         self.totals = Totals(**state["totals"])
         self.seconds = Seconds(**state["seconds"])
 

@@ -1,4 +1,4 @@
-"""Logging to Weights & Biases. Whatever goes wrong there costs a warning, and never the run."""
+"""Logging to Weights & Biases. A failure there gives a warning, and never stops the run."""
 
 import netrc
 import os
@@ -91,7 +91,7 @@ class WandbLogger:
         if mode == "offline":
             self._stage_in_run_folder()
         if not sweep_trial():
-            # Offline starts cannot resume each other. With one id, each would overwrite the last when they are synced.
+            # Offline launches cannot resume each other. With one id, each would overwrite the last when synced.
             options |= {"resume": "allow"} if mode == "online" else {"id": f"{run_id}-{uuid.uuid4().hex[:6]}"}
         shared = PathHider(config.flat()).in_setting(config.flat())
         self._undo.callback(_finish_failed_run)
@@ -118,7 +118,7 @@ class WandbLogger:
             yield
         except Exception as error:
             self._run = None
-            log.warning(f"W&B failed ({type(error).__name__}: {error}). {METRICS_FILE} still gets every figure.")
+            log.warning(f"W&B failed ({type(error).__name__}: {error}). {METRICS_FILE} still gets every metric.")
 
 
 def wandb_modes(setting: str) -> list[str]:

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 
 class Ema:
-    """Follows the parameters that learn. With a `decay` of 0, it is the model's own weights, and holds nothing."""
+    """The EMA of the trainable parameters. With a `decay` of 0 it stores nothing, and gives the model's weights."""
 
     def __init__(self, model: nn.Module, decay: float) -> None:
         self._model = model
@@ -17,7 +17,7 @@ class Ema:
 
     @torch.no_grad()
     def update(self, applied: Tensor, skipped: Tensor) -> None:
-        """Call after each update, with the number applied before it. Early on, it covers about their last tenth."""
+        """Call after each update, with the number applied before it. Early on, it averages about the last tenth."""
         if self._averages:
             share = (9 / (9 + applied)).clamp(min=1 - self._decay) * (1 - skipped)
             for parameter, average in self._averages.items():
@@ -29,11 +29,11 @@ class Ema:
         return {name: self._averages.get(tensor, tensor).detach() for name, tensor in tensors.items()}
 
     def state_dict(self) -> dict[str, Tensor]:
-        """A checkpoint's model is the average, so the weights that are being trained are kept with its state."""
+        """A checkpoint's model is the EMA, so the weights that are being trained are saved in its training state."""
         return {f"weights.{name}": parameter.detach() for name, parameter in self._followed.items()}
 
     @torch.no_grad()
     def load_state_dict(self, state: Mapping[str, Tensor]) -> None:
-        """Go on from a checkpoint, whose model this was made from."""
+        """Restore the state from the checkpoint that the model was built from."""
         for name, parameter in self._followed.items():
             parameter.copy_(state[f"weights.{name}"])

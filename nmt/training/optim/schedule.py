@@ -38,7 +38,7 @@ SCHEDULES: dict[str, Callable[[int, int, float], float]] = {
     "constant": constant,
 }
 OPEN_ENDED = {"noam"}  # these do not depend on the end, and so ignore `schedule.end`
-HOLDS_PEAK = {"constant"}  # these depend on it only in a final decay, so a longer run can go on from before that
+HOLDS_PEAK = {"constant"}  # these depend on it only in a final decay, so a longer run can resume from before it
 
 
 def peak_lr(config: Config) -> float:
@@ -74,7 +74,7 @@ def _raised(old: dict[str, float], new: dict[str, float]) -> set[str]:
 class End:
     """Where the schedule ends: after an update, or after an epoch, whose last update is not known in advance."""
 
-    setting: str  # that put it there
+    setting: str  # the setting that decided this end
     step: int = 0
     epoch: int = 0
 
@@ -97,18 +97,18 @@ class Schedule:
         self._stored_end = End(**stored["end"]) if stored.get("end") else None
         self._stored_limits: dict[str, float] = stored.get("limits", {})
         self.last_step_at_peak: int | None = stored.get("last_step_at_peak")  # known once the final decay begins
-        self.go_back_to: int | None = None  # an earlier update, from which a run that is made longer should go on
+        self.go_back_to: int | None = None  # an earlier update, from which a run that is made longer should continue
 
         self._end: End | None = self._stored_end
         if state and self._stored_end:
             self._lengthen(self._stored_end, state)
         else:
             self._end = self._first_end()
-        if not state and (ends := [self._end] if self._end else self._stops_of_whole_runs()):
+        if not state and (ends := [self._end] if self._end else self._stops_of_full_runs()):
             self._fit_warmup(min(map(self._step_of, ends)))
 
     def announce(self, step: int) -> None:
-        """Tell the user where this launch's schedule is not what the settings, or the last launch, would suggest."""
+        """Tell the user if the warm-up was shortened, or if the end has changed since the last launch."""
         if self._warmup != self._wanted_warmup:
             log.info(f"The run is short, so its warm-up takes {self._warmup} updates, and not {self._wanted_warmup}")
         if not (self._end and self._stored_end):
@@ -116,7 +116,7 @@ class Schedule:
         end, old_end = self._step_of(self._end), self._step_of(self._stored_end)
         if self._end != self._stored_end:
             log.info(
-                f"The schedule now ends at update {end}, not {old_end}. It goes on from update {step}, "
+                f"The schedule now ends at update {end}, not {old_end}. Training continues from update {step}, "
                 f"with the learning rate of a run of that length: {self.lr(step + 1):.3g}."
             )
         elif any(self._limits.get(name) not in (None, self._stored_limits.get(name)) for name in (END, BUDGET)):
@@ -195,8 +195,8 @@ class Schedule:
         updates, epochs = int(self._limits.get(MAX_UPDATES, 0)), int(self._limits.get(MAX_EPOCHS, 0))
         return [end for end in (End(MAX_UPDATES, step=updates), End(MAX_EPOCHS, epoch=epochs)) if end.step or end.epoch]
 
-    def _stops_of_whole_runs(self) -> list[End]:
-        """A `train.max_updates` within the warm-up is a trial of a longer run, if anything else ends that."""
+    def _stops_of_full_runs(self) -> list[End]:
+        """The limits of the full run. A `train.max_updates` within the warm-up only marks a trial, if others exist."""
         is_trial = len(self._limits) > 1 and self._limits.get(MAX_UPDATES, math.inf) <= self._wanted_warmup
         return [end for end in self._stops() if not (is_trial and end.setting == MAX_UPDATES)]
 
@@ -206,14 +206,17 @@ class Schedule:
             self._warmup = min(self._warmup, max(1, last_step // 2))
 
     def _first_end(self) -> End | None:
-        """A new run's."""
+        """The end of a new run."""
         if END in self._limits:
             return End(END, step=int(self._limits[END]))
         if self._open_ended or BUDGET in self._limits:
             return None
         if not self._stops():
-            raise UserError(f"this schedule.kind needs an end. Set {END}, {BUDGET}, {MAX_EPOCHS} or {MAX_UPDATES}.")
-        return min(self._stops_of_whole_runs(), key=self._step_of)
+            raise UserError(
+                f"this schedule.kind needs an end, where the learning rate reaches zero. Set {END}, {BUDGET}, "
+                f"{MAX_EPOCHS} or {MAX_UPDATES}."
+            )
+        return min(self._stops_of_full_runs(), key=self._step_of)
 
     def _end_of_budget(self, step: int, seconds_spent: float, update_seconds: float) -> End:
         seconds_left = self._limits[BUDGET] - seconds_spent
@@ -228,7 +231,7 @@ class Schedule:
             self.last_step_at_peak = None
 
     def _later_ends(self, stored: End, old_limits: dict[str, float], step: int, seconds: dict[str, float]) -> list[End]:
-        """The ends that changed limits ask for. docs/training.md has these rules as a table."""
+        """The new ends that follow from limits which have changed since the last launch."""
         if self._limits.get(END, 0) > self._step_of(stored):
             return [End(END, step=int(self._limits[END]))]
         raised = _raised(old_limits, self._limits) - {END}

@@ -16,12 +16,12 @@ _BATCH_TOKENS = {"cpu": 512, "cuda": 16384}
 _MOST_WORKERS = 8
 
 
-def exported_pieces(tokenizer: Tokenizer) -> list[str]:
-    """The vocabulary as an export holds it. CTranslate2 has one name for each special piece, on both sides."""
+def exported_subwords(tokenizer: Tokenizer) -> list[str]:
+    """The vocabulary as an export holds it. CTranslate2 has one name for each special token, on both sides."""
     names = {tokenizer.unk: "<unk>", tokenizer.bos: "<s>", tokenizer.eos: "</s>"}
     if isinstance(tokenizer, ImportedTokenizer):  # its start token is a language token, or the pad token
         names = {tokenizer.unk: "<unk>", tokenizer.eos: "</s>"}
-    return [names.get(token, piece) for token, piece in enumerate(tokenizer.pieces())]
+    return [names.get(token, subword) for token, subword in enumerate(tokenizer.subwords())]
 
 
 class CTranslate2Engine(Engine):
@@ -31,19 +31,19 @@ class CTranslate2Engine(Engine):
 
     def __init__(self, name: str, folder: Path, device: str | None) -> None:
         if not (info := exported_info(folder)):
-            raise UserError(f"{name} is not an export of ours, or has lost its nmt.json. Export the model again.")
+            raise UserError(f"{name} was not written by nmt export, or has lost its nmt.json. Export the model again.")
         super().__init__(info, Tokenizers.load(folder, info.source_bos))
         require_extra("ctranslate2", "ctranslate2")
         self._translator = _load(name, folder, device)
-        self._source_pieces = exported_pieces(self.tokenizers.source)
-        self._target_pieces = exported_pieces(self.tokenizers.target)
-        self._target_tokens = {piece: token for token, piece in enumerate(self._target_pieces)}
+        self._source_subwords = exported_subwords(self.tokenizers.source)
+        self._target_subwords = exported_subwords(self.tokenizers.target)
+        self._target_tokens = {subword: token for token, subword in enumerate(self._target_subwords)}
 
     def search(self, sources: list[list[int]], options: Options, check: Check) -> Found:
         """Each core takes batches of its own. Only a few are queued, so that a stop takes effect soon."""
         if options.sampling:
             raise UserError(
-                "--sampling could not repeat itself on a CTranslate2 export. Use the model it was made from."
+                "--sampling would not be reproducible on a CTranslate2 export. Use the model it was made from."
             )
         beam, _ = self.beam_and_penalty(options)
         budget = options.batch_tokens or _BATCH_TOKENS[self._translator.device] * 4 // max(4, beam)
@@ -64,11 +64,11 @@ class CTranslate2Engine(Engine):
         return found
 
     def _submit(self, sources: list[list[int]], options: Options) -> list[Any]:
-        target, pieces = self.tokenizers.target, self._target_pieces
+        target, subwords = self.tokenizers.target, self._target_subwords
         beam, penalty = self.beam_and_penalty(options)
-        language = [pieces[token] for token in target.start[1:]]
+        language = [subwords[token] for token in target.start[1:]]
         return self._translator.translate_batch(
-            [[self._source_pieces[token] for token in source] for source in sources],
+            [[self._source_subwords[token] for token in source] for source in sources],
             target_prefix=[language] * len(sources) if language else None,
             asynchronous=True,
             beam_size=beam,
@@ -76,15 +76,15 @@ class CTranslate2Engine(Engine):
             num_hypotheses=beam if options.n_best > 1 else self.beams_wanted(sources, options),
             max_input_length=0,
             max_decoding_length=self.length_limit(max(map(len, sources))) + len(target.start),
-            suppress_sequences=[[pieces[token]] for token in target.never_generated],
+            suppress_sequences=[[subwords[token]] for token in target.never_generated],
             return_scores=True,
         )
 
     def _hypotheses(self, result: Any, limit: int) -> list[Hypothesis]:
         skipped = len(self.tokenizers.target.start) - 1
         return [
-            Hypothesis([self._target_tokens[piece] for piece in pieces[skipped : skipped + limit]], score)
-            for pieces, score in zip(result.hypotheses, result.scores, strict=True)
+            Hypothesis([self._target_tokens[subword] for subword in subwords[skipped : skipped + limit]], score)
+            for subwords, score in zip(result.hypotheses, result.scores, strict=True)
         ]
 
 

@@ -22,12 +22,12 @@ _LINES_AT_ONCE = {"cpu": 1000, "cuda": 5000}
 
 
 class _Tokenizer:
-    """A tokenizer of transformers' in the place of ours. It encodes sources and decodes targets."""
+    """A transformers tokenizer, with the interface of ours. It encodes sources and decodes targets."""
 
     def __init__(self, theirs: Any, vocabulary: Mapping[str, int]) -> None:
         self.theirs = theirs
-        self.placeholders = [vocabulary[piece] for piece in PLACEHOLDERS if piece in vocabulary]  # in our exports
-        self._word_starts = {token for piece, token in vocabulary.items() if piece.startswith(("▁", "Ġ"))}
+        self.placeholders = [vocabulary[subword] for subword in PLACEHOLDERS if subword in vocabulary]  # in our exports
+        self._word_starts = {token for subword, token in vocabulary.items() if subword.startswith(("▁", "Ġ"))}
 
     def encode_one(self, sentence: str) -> list[int]:
         return self.theirs(sentence, add_special_tokens=False, split_special_tokens=True, verbose=False).input_ids
@@ -49,13 +49,13 @@ class _Tokenizers:
         return len(self.source.placeholders) == len(self.target.placeholders) == len(PLACEHOLDERS)
 
 
-def source_frame(pretrained: Pretrained) -> tuple[list[int], list[int]]:
+def source_special_tokens(pretrained: Pretrained) -> tuple[list[int], list[int]]:
     """The tokens before and after each source: whatever the tokenizer adds, and the prompt's prefix."""
     tokenizer, prefix = pretrained.tokenizer, pretrained.prompt.prefix
     bare = tokenizer("a", add_special_tokens=False).input_ids
-    framed = tokenizer(f"{prefix} a".strip()).input_ids
-    start = max(index for index in range(len(framed)) if framed[index : index + len(bare)] == bare)
-    return framed[:start], framed[start + len(bare) :]
+    with_special = tokenizer(f"{prefix} a".strip()).input_ids
+    start = max(index for index in range(len(with_special)) if with_special[index : index + len(bare)] == bare)
+    return with_special[:start], with_special[start + len(bare) :]
 
 
 class HuggingFaceEngine(Engine):
@@ -71,7 +71,7 @@ class HuggingFaceEngine(Engine):
         fits_fp16 = "t5" not in pretrained.model.config.model_type  # T5's activations overflow
         self.model = pretrained.model.to(device, torch.float16 if device.type == "cuda" and fits_fp16 else None)
         self._prompt = pretrained.prompt
-        self._before, self._after = source_frame(pretrained)
+        self._before, self._after = source_special_tokens(pretrained)
         self._pad = pretrained.tokenizer.pad_token_id
         generation = self.model.generation_config
         if self.tokenizers.have_placeholders:  # an export forbids them, for programs that do not know of them
@@ -98,10 +98,10 @@ class HuggingFaceEngine(Engine):
             check()
             return scores
 
-        framed = [[*self._before, *source, *self._after] for source in sources]
-        width = max(map(len, framed))
-        tokens = torch.tensor([row + [self._pad] * (width - len(row)) for row in framed], device=self.device)
-        mask = torch.tensor([[1] * len(row) + [0] * (width - len(row)) for row in framed], device=self.device)
+        with_special = [[*self._before, *source, *self._after] for source in sources]
+        width = max(map(len, with_special))
+        tokens = torch.tensor([row + [self._pad] * (width - len(row)) for row in with_special], device=self.device)
+        mask = torch.tensor([[1] * len(row) + [0] * (width - len(row)) for row in with_special], device=self.device)
         limits = [self.length_limit(len(source)) for source in sources]
         sequences = self.model.generate(
             input_ids=tokens,
@@ -114,7 +114,7 @@ class HuggingFaceEngine(Engine):
         by_source = sequences.unflatten(0, (len(sources), -1)).tolist()
         return [
             [self._hypothesis(source, sequence, limit, options) for sequence in ranked]
-            for source, ranked, limit in zip(framed, by_source, limits, strict=True)
+            for source, ranked, limit in zip(with_special, by_source, limits, strict=True)
         ]
 
     def _method(self, options: Options, sources: list[list[int]]) -> dict[str, Any]:

@@ -64,7 +64,7 @@ def prompt_for(name: str, tokenizer: Any, config: Any, languages: Languages, usu
 
 
 def vocabulary_of(tokenizer: Any) -> dict[str, int]:
-    """Every piece's id. M2M100's tokenizer may keep its language tokens apart."""
+    """Every subword's id. M2M100's tokenizer may keep its language tokens apart."""
     return tokenizer.get_vocab() | getattr(tokenizer, "lang_token_to_id", {})
 
 

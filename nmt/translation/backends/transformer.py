@@ -43,11 +43,11 @@ class TransformerEngine(Engine):
         beam_search = BeamSearch(self.models, target, beam, penalty)
 
         def search_batch(batch: list[int]) -> Found:
-            framed = [self.tokenizers.frame_source(sources[index]) for index in batch]
+            with_special = [self.tokenizers.add_source_special_tokens(sources[index]) for index in batch]
             method = beam_search
             if options.sampling:  # a seed for each batch, since threads take them in no fixed order
                 method = Sampling(self.models, target, options.sampling, penalty, hash((options.seed, batch[0])))
-            return method(framed, [self.length_limit(len(sources[index])) for index in batch], check)
+            return method(with_special, [self.length_limit(len(sources[index])) for index in batch], check)
 
         usual = _BATCH_TOKENS[self.device.type] * 4 // max(4, beam) // max(1, target.size // _USUAL_VOCABULARY)
         if options.sampling and self.device.type == "cpu":  # what a seed draws depends on the batches

@@ -114,7 +114,7 @@ def _set_header(catalog: polib.POFile, languages: tuple[str, str]) -> tuple[int,
     """Make a template's header that of the target language. Returns its number of plural forms, and their rule."""
     header, (source, target) = catalog.metadata, languages
     if damaged := [name for name in header if not name.isascii() or len(name) > 200]:
-        raise UserError(f"its header has a field with the name {damaged[0][:40]!r}. Mend it, or take it out")
+        raise UserError(f"its header has a field with the name {damaged[0][:40]!r}. Fix it, or remove it")
     language = _language_in(header, target)
     is_template = not language or not matching_codes(language, [target])
     if language and is_template:

@@ -70,7 +70,7 @@ class Message:
                 codes = [f"%{next(numbers)}${code[1:]}" if goes_by_position(code) else code for code in codes]
             else:
                 translation = ordered
-                warnings.append("the model moved the codes, but they must keep their order. Check the place of each")
+                warnings.append("the model moved the codes, but they must keep their order. Check the position of each")
         return self._rendered(self._key.added_to(translation) if self._key else translation, codes), warnings
 
     def _add(self, text: str) -> None:
