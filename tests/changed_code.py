@@ -62,7 +62,7 @@ def scores(run, pairs):
 
     def nll(source, target):
         framed = tokenizers.add_target_special_tokens(target)
-        logits = model(*(Sequences.padded([side], torch.device("cpu")) for side in (source, framed[:-1])))
+        logits = model(*(Sequences.padded([side], torch.device("cpu")) for side in (source, framed[:-1]))).logits
         return torch.nn.functional.cross_entropy(logits, torch.tensor(framed[1:]), reduction="sum").item()
 
     ((best, *_),) = BeamSearch([model], tokenizers.target, 2, 0)(sources[:1], [5])

@@ -67,7 +67,7 @@ def attention_map(engine: TransformerEngine, pair: Pair) -> AttentionMap:
     layers: list[Tensor] = []
 
     def record(block: CrossAttention, inputs: tuple) -> None:
-        x, memory, _ = inputs
+        x, memory, *_ = inputs
         (queries,) = block.split_heads(block.query(x))
         scores = queries @ memory.keys.mT / block.head_width**0.5
         layers.append(scores.float().softmax(dim=-1)[0].mean(dim=0))
