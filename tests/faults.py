@@ -50,10 +50,10 @@ def out_of_memory_in_a_layer(rank, most_tokens, backward=False):
     def fail(*_):
         raise torch.OutOfMemoryError("out of memory")
 
-    def failing(model, x, *rest):
+    def failing(model, x, *rest, **options):
         if model.training and x.shape[0] * x.shape[1] > most_tokens:
             x.register_hook(fail) if backward else fail()
-        return decode(model, x, *rest)
+        return decode(model, x, *rest, **options)
 
     if int(os.environ["RANK"]) == rank:
         Transformer.decode = failing

@@ -64,7 +64,7 @@ class DataSettings:
     cache_dir: str | None = setting(None, "Where prepared data is kept.", **_LOCATION)
     on_device: bool = setting(
         False,
-        "Hold the encoded pairs on the GPU, 250,000 at a time, and build batches there.",
+        "Hold the encoded pairs on the GPU, 125,000 at a time, and build batches there.",
         resumable=True,
         affects_data=False,
         affects_results=False,

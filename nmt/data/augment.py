@@ -9,7 +9,6 @@ import torch
 from nmt.config import Config
 from nmt.data.epoch_shards import Shard
 from nmt.data.joining import Joiner
-from nmt.data.links import LINK
 from nmt.data.placeholders import PlaceholderNoise
 from nmt.data.prepare import Prepared
 from nmt.data.ragged import Ragged, ranges
@@ -19,6 +18,7 @@ from nmt.text.tokenizer import Tokenizer
 _CHUNK = 20_000  # pairs at a time; it is a part of what an epoch's text depends on
 _SPLIT_ROUNDS = 3
 _LONG_WORD = regex.compile(r"[\p{L}\p{M}]{4,}\p{P}?")
+_FINAL_PUNCTUATION = regex.compile(r"▁?[\p{Sentence_Terminal}|]")
 _NOTHING = np.zeros(0, dtype=np.int64)
 
 
@@ -37,7 +37,7 @@ class Augmenter:
         self._joiner = Joiner(config, data.tokenizers) if self._settings.joined else None
         self._halves = (_halves(source), _halves(target)) if self._subword_dropout else None
         self._placeholders = None
-        if self._settings.placeholders and data.links is not None:
+        if self._settings.placeholders and data.has_links:
             self._placeholders = PlaceholderNoise(data.tokenizers, self._settings.placeholders)
 
     def pairs_of(self, shard: Shard, check: Callable[[], None] = lambda: None) -> TokenStore:
@@ -60,8 +60,7 @@ class Augmenter:
     ) -> tuple[Ragged, Ragged, np.ndarray]:
         if self._joiner:  # each pair gets a random neighbor from its own corpus
             pairs = pairs[np.lexsort((rng.random_sample(len(pairs)), corpus))]
-        source, target = self._data.train.gather(pairs)
-        links = self._links(pairs)
+        source, target, links = self._data.read(pairs)
         if self._joiner:
             source, target, links, corpus = self._joiner(source, target, links, corpus, rng)
         stored = source, target
@@ -77,16 +76,6 @@ class Augmenter:
         too_long = (source.lengths > self._longest[0]) | (target.lengths > self._longest[1])
         return source.where(too_long, stored[0]), target.where(too_long, stored[1]), corpus
 
-    def _links(self, pairs: np.ndarray) -> np.ndarray:
-        """The links of these pairs, which are numbered anew from 0."""
-        links = self._data.links
-        if links is None or not self._placeholders:
-            return np.zeros(0, LINK)
-        starts, ends = _bisect(links["pair"], pairs), _bisect(links["pair"], pairs + 1)
-        own = np.array(links[ranges(starts, ends - starts)])
-        own["pair"] = np.repeat(np.arange(len(pairs)), ends - starts)
-        return own
-
     def _without_final_punctuation(
         self, source: Ragged, target: Ragged, rng: np.random.RandomState
     ) -> tuple[Ragged, Ragged]:
@@ -99,18 +88,9 @@ class Augmenter:
         )
 
 
-def _bisect(column: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """`np.searchsorted`, which would first copy the whole of a column that is mapped from a file."""
-    below = np.zeros(len(values), dtype=np.int64)  # how many entries are known to be less than each value
-    for power in reversed(range(len(column).bit_length())):
-        trial = np.minimum(below + 2**power, len(column))
-        below = np.where(column[trial - 1] < values, trial, below)
-    return below
-
-
 def _final_punctuation(tokenizer: Tokenizer) -> np.ndarray:
     """For each subword, whether it is a sign that ends a sentence."""
-    return np.array([bool(regex.fullmatch(r"▁?[\p{Sentence_Terminal}|]", subword)) for subword in tokenizer.subwords()])
+    return np.array([bool(_FINAL_PUNCTUATION.fullmatch(subword)) for subword in tokenizer.subwords()])
 
 
 def with_typos(sentences: Ragged, tokenizer: Tokenizer, share: float, rng: np.random.RandomState) -> Ragged:

@@ -17,7 +17,8 @@ from nmt.data.clean_text import CleanText, write_pairs
 from nmt.data.coverage import check_coverage
 from nmt.data.encoding import write_store
 from nmt.data.history import History, ParentData, StoredData, check_unseen, new_to_parent, seen_by_parent
-from nmt.data.lexical_table import LEXICAL_TABLE_FILE, learn_lexical_table
+from nmt.data.lexical_embeddings import CONTEXT_VECTORS_FILE, learn_context_vectors
+from nmt.data.lexical_table import LEXICAL_TABLE_FILE, LexicalTable, learn_lexical_table
 from nmt.data.likeness import LIKENESS_FILE, likeness_to_dev
 from nmt.data.links import LINKS_FILE, write_links
 from nmt.data.store import TokenStore
@@ -92,6 +93,8 @@ def build(folder: Path, config: Config, corpora: list[Corpus], given: Given, his
     if config.needs_lexical_table:
         log.info("Learning which tokens translate which")
         np.save(folder / LEXICAL_TABLE_FILE, learn_lexical_table(store, len(tokenizers.target.start)))
+        table = LexicalTable.read(folder / LEXICAL_TABLE_FILE).matrix(tokenizers.source.size, tokenizers.target.size)
+        np.save(folder / CONTEXT_VECTORS_FILE, learn_context_vectors(store, table))
     if data.like_dev and cleaner.dev:  # one that is held out is like the corpus already
         log.info("Weighting the pairs by their likeness to the dev set")
         np.save(folder / LIKENESS_FILE, likeness_to_dev(store, TokenStore.open(folder / "dev"), tokenizers.source.size))

@@ -10,7 +10,7 @@ import numpy as np
 
 from nmt.runtime.arithmetic import ceil_div
 
-SHARD_PAIRS = 250_000
+SHARD_PAIRS = 125_000
 _STRETCH = 128  # pairs in a row, at most
 _LEAST_STRETCHES = 16  # of each corpus in a shard; a small corpus has shorter ones
 

@@ -8,9 +8,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from nmt.data.lexical_table import LexicalTable
 from nmt.data.store import TokenStore
 
+CONTEXT_VECTORS_FILE = "context_vectors.npy"
 _SAMPLE = 150_000  # pairs that neighbors are counted in
 _MOST_DIMENSIONS = 256
 _CONTEXT_SMOOTHING = 0.75  # as in word2vec; it keeps rare contexts from counting too much
@@ -18,12 +18,24 @@ _CONTEXT_SMOOTHING = 0.75  # as in word2vec; it keeps rare contexts from countin
 _TARGET_COSINE, _SOURCE_COSINE = 0.7, 0.9
 
 
+def learn_context_vectors(store: TokenStore, translations: Tensor) -> np.ndarray:
+    """For each target token, its place along the strongest directions of the contexts' truncated SVD; 0 if unseen."""
+    contexts = _contexts(store, translations).coalesce()
+    with torch.random.fork_rng([]):
+        torch.default_generator.manual_seed(0)
+        vectors, strengths, _ = torch.svd_lowrank(contexts, min(_MOST_DIMENSIONS + 1, len(contexts)), niter=3)
+    is_seen = torch.bincount(contexts.indices()[0], minlength=len(contexts)) > 0
+    places = vectors * strengths.sqrt() * is_seen[:, None]
+    return places[:, 1:].half().numpy()  # the very strongest direction is common to all tokens
+
+
 @torch.no_grad()
-def move_embeddings(source: Tensor, target: Tensor, store: TokenStore, table: LexicalTable) -> None:
+def move_embeddings(source: Tensor, target: Tensor, context_vectors: np.ndarray, translations: Tensor) -> None:
     """Change random embeddings, whose rows have a length of about 1. The two matrices may be one."""
-    translations = table.matrix(len(source), len(target))
-    contexts = _contexts(store, translations)
-    _move(target, _principal_directions(contexts, target.shape[1]), _TARGET_COSINE)
+    width = target.shape[1]
+    places = torch.from_numpy(context_vectors[:, :width]).float()
+    rotation, _ = torch.linalg.qr(torch.randn(width, places.shape[1]))  # spreads them over all the dimensions
+    _move(target, places @ rotation.T, _TARGET_COSINE)
     _move(source, translations @ target, _SOURCE_COSINE)
 
 
@@ -35,7 +47,7 @@ def _move(embeddings: Tensor, directions: Tensor, cosine: float) -> None:
 def _contexts(store: TokenStore, translations: Tensor) -> Tensor:
     """A sparse row for each target token: what follows it, what comes before it, and what it translates."""
     source_size, size = translations.shape
-    source, target = store.gather(np.sort(np.random.RandomState(0).permutation(len(store))[:_SAMPLE]))
+    source, target = store.gather(np.sort(store.shuffled(_SAMPLE)))
     bigrams, counts = np.unique(target.tokens[:-1].astype(np.int64) * size + target.tokens[1:], return_counts=True)
     following = _sparse(torch.from_numpy(np.stack(np.divmod(bigrams, size))), torch.from_numpy(counts), (size, size))
 
@@ -54,16 +66,6 @@ def _positive_pmi(counts: Tensor) -> Tensor:
     positive = ratios > 1
     rows, pmi = rows[positive], ratios[positive].log()
     return _sparse(counts.indices()[:, positive], pmi / torch.bincount(rows, pmi**2)[rows].sqrt(), (height, width))
-
-
-def _principal_directions(contexts: Tensor, width: int) -> Tensor:
-    """Each row's place along the strongest directions, by a truncated SVD, turned at random into `width` dimensions."""
-    rank = min(width, _MOST_DIMENSIONS, len(contexts) - 1)
-    vectors, strengths, _ = torch.svd_lowrank(contexts, rank + 1, niter=3)
-    places = (vectors * strengths.sqrt())[:, 1:]  # the very strongest is common to all tokens
-    turn, _ = torch.linalg.qr(torch.randn(width, rank))
-    is_seen = torch.bincount(contexts.coalesce().indices()[0], minlength=len(contexts)) > 0
-    return places @ turn.T * is_seen[:, None]
 
 
 def _sparse(places: Tensor, values: Tensor, shape: tuple[int, int]) -> Tensor:

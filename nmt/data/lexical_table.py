@@ -19,7 +19,8 @@ LEXICAL_TABLE_FILE = "lexical_table.npy"
 _ENTRY = np.dtype([("key", "<i8"), ("probability", "<f4")])
 _KEY_BASE = 2**20  # above any vocabulary's size; a key is target * _KEY_BASE + source
 _ROUNDS = 5
-_MOST_CELLS = 100_000_000  # a pair has a cell for each source token with each target token; more are sampled
+_MOST_PAIRS = 500_000  # a larger corpus is sampled
+_MOST_CELLS = 100_000_000  # a pair has a cell for each source token with each target token
 _BLOCK_CELLS = 2_000_000  # that are worked on at a time
 _LEAST_PROBABILITY = 1e-4  # a lower one is stored as 0
 
@@ -95,8 +96,8 @@ def learn_lexical_table(store: TokenStore, target_prefix: int) -> np.ndarray:
 
 
 def _sample(store: TokenStore) -> np.ndarray:
-    """As many random pairs as the limit on cells allows."""
-    order = np.random.RandomState(0).permutation(len(store))
+    """As many random pairs as the limits allow."""
+    order = store.shuffled(_MOST_PAIRS)
     cells = store.source.lengths.numpy()[order] * store.target.lengths.numpy()[order]
     return np.sort(order[cells.cumsum(dtype=np.int64) <= _MOST_CELLS])
 

@@ -54,7 +54,7 @@ class _Topics:
 
 def likeness_to_dev(train: TokenStore, dev: TokenStore, vocabulary: int) -> np.ndarray:
     """For each pair, how many times as common its topic is in the dev set as in the corpus."""
-    sample, _ = train.gather(np.sort(np.random.RandomState(0).permutation(len(train))[:_SAMPLE]))
+    sample, _ = train.gather(np.sort(train.shuffled(_SAMPLE)))
     topics = _Topics(sample, vocabulary)
     ratios = topics.shares(dev.ragged(0, len(dev))[0]) / topics.shares(sample).clamp(min=1 / _SAMPLE)
     ratios = (len(dev) * ratios + _DOUBT) / (len(dev) + _DOUBT)

@@ -72,6 +72,24 @@ def write_links(path: Path, store_folder: Path, tokenizers: Tokenizers) -> None:
         np.lib.format.write_array_header_1_0(file, header | {"shape": (written // LINK.itemsize,)})
 
 
+def read_links(path: Path, pairs: np.ndarray) -> np.ndarray:
+    """The stored links of these pairs, which are numbered anew from 0. There are none without the file."""
+    links = np.load(path, mmap_mode="r") if path.exists() else np.zeros(0, LINK)
+    starts, ends = _bisect(links["pair"], pairs), _bisect(links["pair"], pairs + 1)
+    own = np.array(links[ranges(starts, ends - starts)])
+    own["pair"] = np.repeat(np.arange(len(pairs)), ends - starts)
+    return own
+
+
+def _bisect(column: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """`np.searchsorted`, which would first copy the whole of a column that is mapped from a file."""
+    below = np.zeros(len(values), dtype=np.int64)  # how many entries are known to be less than each value
+    for power in reversed(range(len(column).bit_length())):
+        trial = np.minimum(below + 2**power, len(column))
+        below = np.where(column[trial - 1] < values, trial, below)
+    return below
+
+
 class _WordFinder:
     """Finds words in tokens, from a table of what each subword is."""
 

@@ -82,6 +82,7 @@ class TrainLoader:
     def next_update(self) -> Update:
         """The next update. After a shard's last, the next shard begins."""
         update = self.peek()
+        self._next = self._next or self._worker.submit(self._make, self._number + 1)
         self._updates += 1
         self.index += 1
         if self.index == len(self._current.plan):
@@ -120,7 +121,7 @@ class TrainLoader:
     @cached_property
     def _current(self) -> _ReadyShard:
         ready = self._next.result() if self._next else self._make(self._number)
-        self._next = self._worker.submit(self._make, self._number + 1)
+        self._next = None
         return replace(ready, store=ready.store.to(self.device)) if self._config.data.on_device else ready
 
     def _make(self, number: int) -> _ReadyShard:

@@ -7,6 +7,7 @@ from nmt.data.ragged import Ragged, ranges
 from nmt.text.marks import PLACEHOLDERS
 from nmt.text.tokenizer import Tokenizer, Tokenizers
 
+_PREFIX = regex.compile(r"<s>|▁<[\w-]+>")  # the start token, or a tag
 _NUMBERS = 0.85  # of linked numbers, in any pair; the rest keep a model able to read digits, as its exports must
 # In a pair that is chosen: the share of links that are replaced, or wrapped as by markup, or get one before them.
 _REPLACED, _WRAPPED, _PRECEDED = 0.35, 0.08, 0.1
@@ -75,7 +76,7 @@ class _Side:
         self._space = subwords.index("▁")
         self._placeholders = np.array(tokenizer.placeholders)
         self._after_space = np.array([subword.startswith("▁") for subword in subwords])
-        self._is_prefix = np.array([bool(regex.fullmatch(r"<s>|▁<[\w-]+>", subword)) for subword in subwords])
+        self._is_prefix = np.array([bool(_PREFIX.fullmatch(subword)) for subword in subwords])
 
     def after_space(self, sentences: Ragged, edits: np.ndarray) -> np.ndarray:
         return self._after_space[sentences.tokens[self._places(sentences, edits)]]

@@ -21,7 +21,8 @@ from nmt.data.clean_text import read_pairs
 from nmt.data.history import History, StoredData
 from nmt.data.lexical_table import LEXICAL_TABLE_FILE, LexicalTable
 from nmt.data.likeness import LIKENESS_FILE
-from nmt.data.links import LINKS_FILE
+from nmt.data.links import LINKS_FILE, read_links
+from nmt.data.ragged import Ragged
 from nmt.data.store import TokenStore
 from nmt.runtime.errors import UserError
 from nmt.runtime.logging import log
@@ -31,7 +32,7 @@ from nmt.text.tokenizer import Tokenizer, Tokenizers
 _CODE = (
     *("corpus/**/*.py", "text/*.py", "runtime/files.py", "runtime/lines.py"),
     *(f"data/{name}.py" for name in ("build", "clean_text", "coverage", "encoding", "history", "links")),
-    *(f"data/{name}.py" for name in ("lexical_table", "likeness", "prepare", "ragged", "store")),
+    *(f"data/{name}.py" for name in ("lexical_embeddings", "lexical_table", "likeness", "prepare", "ragged", "store")),
 )
 
 
@@ -47,10 +48,18 @@ class Prepared:
     dev: TokenStore
     dev_pairs: list[Pair]
     test_pairs: list[Pair]
-    links: np.ndarray | None  # for placeholders
+    has_links: bool  # for placeholders
     lexical_table: LexicalTable | None
     likeness: np.ndarray | None  # of each training pair to the dev set
     seen: SeenSentences | None  # the training sentences, with a parent's
+
+    def read(self, pairs: np.ndarray) -> tuple[Ragged, Ragged, np.ndarray]:
+        """Some training pairs: their sources, targets and links.
+
+        The files are mapped for this call alone. A lasting map would come to hold the whole corpus in memory.
+        """
+        source, target = TokenStore.open(self.folder / "train").gather(pairs)
+        return source, target, read_links(self.folder / LINKS_FILE, pairs)
 
 
 def prepare(config: Config, tokenizers: Tokenizers | None = None, history: History = None) -> Prepared:
@@ -183,7 +192,7 @@ def open_prepared(folder: Path, config: Config) -> Prepared:
         TokenStore.open(folder / "dev"),
         list(read_pairs(folder / "dev.tsv")),
         list(read_pairs(folder / "test.tsv")),
-        np.load(folder / LINKS_FILE, mmap_mode="r") if (folder / LINKS_FILE).exists() else None,
+        (folder / LINKS_FILE).exists(),
         LexicalTable.read(folder / LEXICAL_TABLE_FILE) if (folder / LEXICAL_TABLE_FILE).exists() else None,
         np.load(folder / LIKENESS_FILE, mmap_mode="r") if (folder / LIKENESS_FILE).exists() else None,
         SeenSentences.read(folder / SEEN_FILE),

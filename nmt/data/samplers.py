@@ -1,7 +1,7 @@
 """Token-budget samplers, which plan an epoch, or a shard of a long one: which pairs share a row or an update.
 
 A plan depends on the corpus, the sampler's settings, the seed and the epoch, and never on ranks or memory.
-docs/one-update.md draws a bucketed batch and a packed one.
+docs/one-update.md draws a packed batch.
 """
 
 from abc import ABC, abstractmethod

@@ -13,6 +13,7 @@ from nmt.data.ragged import Ragged, ranges
 TOKEN_FILES = ("source.tokens", "source.lengths", "target.tokens", "target.lengths")  # little-endian 32-bit integers
 # What follows from the lengths is stored too, so that processes share it.
 _INDEX_FILES = {"source.starts": "<i8", "target.starts": "<i8", "target.positions": "<i4"}
+_STRETCH, _LEAST_STRETCHES = 128, 1000  # pairs in a row, in a sample; a small store has shorter stretches
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,12 @@ class TokenStore:
             lengths, starts = side.lengths.numpy()[pairs] + unread, side.starts.numpy()[pairs]
             sides.append(Ragged(side.tokens.numpy()[ranges(starts, lengths)], lengths))
         return sides[0], sides[1]
+
+    def shuffled(self, most: int) -> np.ndarray:
+        """Up to so many pairs from all over the store. They come in short stretches, which a disk reads quickly."""
+        stretch = min(_STRETCH, max(1, len(self) // _LEAST_STRETCHES))
+        firsts = np.random.RandomState(0).permutation(np.arange(0, len(self), stretch))[: most // stretch + 2]
+        return ranges(firsts, np.minimum(stretch, len(self) - firsts))[:most]
 
     @classmethod
     def open(cls, folder: Path, corpora: Iterable[int] = ()) -> "TokenStore":

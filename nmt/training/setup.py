@@ -14,8 +14,7 @@ from nmt.checkpoints.lora_base import LoraBase
 from nmt.config import Config, corpus_specs
 from nmt.corpus.corpus import credit
 from nmt.corpus.provenance import teachers_of
-from nmt.data.lexical_embeddings import move_embeddings
-from nmt.data.lexical_table import LexicalTable
+from nmt.data.lexical_embeddings import CONTEXT_VECTORS_FILE, move_embeddings
 from nmt.data.loader import TrainLoader
 from nmt.data.prepare import Prepared, fill_cache, open_prepared, prepare
 from nmt.data.store import TokenStore
@@ -169,20 +168,20 @@ def _new_model(inputs: RunInputs, distributed: Distributed) -> Transformer:
     model = Transformer(config.model, tokenizers.source.size, tokenizers.target.size).initialize(config.run.seed)
     if inputs.parent:
         inherit(model, tokenizers, inputs.parent)
-    elif config.model.init == "lexical" and inputs.data.lexical_table:
-        _give_lexical_embeddings(model, inputs.data.train, inputs.data.lexical_table, distributed)
+    elif config.model.init == "lexical":
+        _give_lexical_embeddings(model, inputs.data, distributed)
     choose_what_learns(model, config)
     return model
 
 
-def _give_lexical_embeddings(
-    model: Transformer, store: TokenStore, table: LexicalTable, distributed: Distributed
-) -> None:
-    """One rank computes them for all, since an SVD may give another result on another machine."""
+def _give_lexical_embeddings(model: Transformer, data: Prepared, distributed: Distributed) -> None:
+    """One rank computes them for all, since another machine's cache may hold another SVD."""
     matrices = model.source_matrix.detach(), model.embedding.detach()
 
     def find() -> list[np.ndarray]:
-        move_embeddings(*matrices, store, table)
+        assert data.lexical_table
+        translations = data.lexical_table.matrix(*map(len, matrices))
+        move_embeddings(*matrices, np.load(data.folder / CONTEXT_VECTORS_FILE), translations)
         return [matrix.numpy() for matrix in matrices]
 
     for matrix, found in zip(matrices, distributed.on_main(find), strict=True):

@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 
+import numpy as np
 import psutil
 import pytest
 import sentencepiece
@@ -48,7 +49,9 @@ def test_every_prepared_file_is_the_same_on_one_core_and_on_three(cores, tmp_pat
         data = prepared(corpus, tmp_path / str(count), f"data.test={write_parallel(tmp_path / 'test', test)}")
         folders.append(contents(data.folder))
     assert folders[0] == folders[1]
-    assert len(data.links) and all(data.report.removed[why] for why in ("duplicate", "in_dev_or_test", "untranslated"))
+    assert len(data.read(np.arange(len(data.train)))[2]) and all(
+        data.report.removed[why] for why in ("duplicate", "in_dev_or_test", "untranslated")
+    )
 
 
 @pytest.mark.parametrize("settings", ["tokenizer.kind=bpe", "tokenizer.kind=unigram", "tokenizer.source_bos=true"])

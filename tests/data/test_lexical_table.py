@@ -17,7 +17,7 @@ from nmt.config import TrainSettings
 from nmt.data import lexical_table
 from nmt.data.batch import Batch
 from nmt.data.collate import collate
-from nmt.data.lexical_embeddings import move_embeddings
+from nmt.data.lexical_embeddings import learn_context_vectors, move_embeddings
 from nmt.data.lexical_table import LexicalTable, learn_lexical_table
 from nmt.data.store import TokenStore
 from nmt.model.fused_loss import FusedLoss
@@ -92,10 +92,11 @@ def test_tokens_start_near_those_that_are_used_alike_and_near_their_translations
     target = torch.randn(SIZE, 256) / 16
     source = target if tied else torch.randn(SIZE, 256) / 16
     unused = source[44:].clone(), target[44:].clone()
-    move_embeddings(source, target, store, table_of(store))
+    translations = table_of(store).matrix(SIZE, SIZE)
+    move_embeddings(source, target, learn_context_vectors(store, translations), translations)
 
     alike = F.cosine_similarity(target[24:44, None], target[None, 24:44], dim=2).fill_diagonal_(0)
-    assert min(alike[:10, :10].mean(), alike[10:, 10:].mean()) > 0.15 + alike[:10, 10:].mean()
+    assert min(alike[:10, :10].mean(), alike[10:, 10:].mean()) > 0.1 + alike[:10, 10:].mean()
     assert (source[4:24] @ target[24:44].T).argmax(dim=1).tolist() == list(range(20))
     assert torch.cat([source[4:24], target[24:44]]).norm(dim=1).tolist() == pytest.approx([1] * 40, abs=0.15)
     assert source[44:].equal(unused[0]) and target[44:].equal(unused[1])

@@ -11,10 +11,11 @@ from runs import AUGMENTED, assert_identical, column, summary
 
 from nmt import load_config, migrations
 from nmt.data import epoch_shards
-from nmt.data.augment import _bisect
 from nmt.data.epoch_shards import draw_shard
+from nmt.data.links import _bisect
 from nmt.data.loader import TrainLoader
 from nmt.data.prepare import prepare
+from nmt.data.store import TokenStore
 
 
 @given(
@@ -74,3 +75,11 @@ def test_a_run_of_several_shards_resumes_exactly_and_ends_with_its_epochs(sample
     assert_identical(tmp_path / "run", tmp_path / "straight")
     epochs = column(tmp_path / "run", "train/epoch")
     assert epochs == sorted(epochs) and epochs[-1] == summary(tmp_path / "run")["epochs"] == 2
+
+
+@pytest.mark.parametrize(("size", "most"), [(5, 9), (3001, 3001), (3001, 500), (200_001, 200_001), (200_001, 50_000)])
+def test_a_sample_has_distinct_pairs_from_all_over_the_store(size, most):
+    lengths = torch.ones(size, dtype=torch.int32)
+    pairs = TokenStore.of([lengths] * 4, ()).shuffled(most)
+    assert len(set(pairs.tolist())) == len(pairs) == min(size, most) and pairs.max() < size
+    assert pairs.mean() == pytest.approx((size - 1) / 2, rel=0.15)
