@@ -134,6 +134,8 @@ def _combined(recipe: Recipe, given: Settings) -> LoadedConfig:
     if recipe.is_shipped and before and not before & after:  # and so do the benchmarks that a shipped recipe names
         values |= {"data.dev": None, "data.test": None}
     values |= dict.fromkeys(_overruled_limits(recipe.settings, given))
+    if given.get("schedule.end") and Config().updated(values | given).schedule.kind == "noam":
+        values["train.max_updates"] = given["schedule.end"]  # Noam has no end of its own
     values |= given
     values.setdefault("run.dir", f"runs/{recipe.name}_reverse" if values.get("data.reverse") else f"runs/{recipe.name}")
     if trial := sweep_trial():
@@ -147,8 +149,6 @@ def _overruled_limits(recipe: Settings, given: Settings) -> list[str]:
     schedule = Config().updated(recipe | given).schedule
     if (given.get("train.max_updates") or 0) <= max(schedule.warmup, schedule.end or 0):
         lengths.discard("train.max_updates")  # it only stops the run on its way
-    if schedule.kind == "noam":
-        lengths.discard("schedule.end")  # which ignores it
     return [key for key in _LIMITS if recipe.get(key) and key not in given] if lengths else []
 
 

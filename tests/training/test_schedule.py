@@ -11,6 +11,7 @@ from runs import AUGMENTED, assert_identical, column, contents, steps, summary
 from nmt import load_config
 from nmt.config import Config, OptimizerSettings, ScheduleSettings, TrainSettings, chosen
 from nmt.config.loading import parse_overrides
+from nmt.config.recipes import shipped_recipes
 from nmt.data.samplers import SAMPLERS
 from nmt.runtime.errors import UserError
 from nmt.training.optim.optimizers import OPTIMIZERS
@@ -292,8 +293,14 @@ def test_without_its_checkpoint_from_before_the_decay_a_run_still_goes_on(nmt, t
         ("laptop", "schedule.budget=45m", {"schedule.budget"}),
         ("laptop", "train.max_updates=1000", {"train.max_updates", "schedule.end"}),
         ("laptop", "train.max_updates=99000", {"train.max_updates"}),
-        ("demo", "schedule.end=50", {"train.max_updates"}),
+        ("demo", "schedule.budget=1m", {"schedule.budget"}),
     ],
 )
 def test_a_length_that_the_user_gives_wins_over_the_recipes(recipe, given, limits, tmp_path):
     assert set(limits_of(load_config(recipe, ["data.train=x", f"run.dir={tmp_path}", *given.split()]))) == limits
+
+
+@pytest.mark.parametrize("recipe", shipped_recipes())
+def test_schedule_end_is_the_length_of_any_recipe(recipe, tmp_path):
+    config = load_config(recipe, ["data.train=x", "run.init_from=x", f"run.dir={tmp_path}", "schedule.end=40"])
+    assert Schedule(config, EpochsOfTen()).last_step == 40
