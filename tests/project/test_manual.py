@@ -2,13 +2,14 @@ import csv
 import os
 import re
 import shlex
+import subprocess
 from pathlib import Path
 
 import pytest
 import yaml
-from runs import ROOT, STORED_RUN, TINY, column, write_parallel
+from runs import ROOT, STORED_RUN, TINY, shell, write_parallel
 
-from nmt import load_config
+from nmt import __version__, load_config
 from nmt.checkpoints.info import read_info
 from nmt.cli.main import build_parser
 from nmt.config import Config, flagged
@@ -20,7 +21,7 @@ from nmt.corpus.report import read_report
 from nmt.runs.logs import read_metrics
 
 PAGES = {path.stem: path for path in [ROOT / "README.md", *ROOT.glob("docs/*.md")]}
-ON_USING = "translating", "sharing", "real-text", "deploying"
+ON_USING = "translating", "scoring", "sharing"
 
 
 def blocks(page, language):
@@ -45,9 +46,9 @@ def test_the_help_lists_every_recipe_and_setting(capsys):
     assert all(f"  {name}" in text for name in [*shipped_recipes(), *Config().flat()])
 
 
-def test_the_training_page_lists_what_may_change_every_figure_and_every_recipe():
-    text = PAGES["training"].read_text()
-    listed = text.partition("may change on resume")[2].partition("| Event")[0]
+def test_the_runs_page_lists_what_may_change_every_figure_and_every_recipe():
+    text = PAGES["runs"].read_text()
+    listed = text.partition("may change on resume")[2].partition("New `decode`")[0]
     named = re.findall("`(.*?)`", listed)  # one that ends with a dot stands for its section
     assert {key for key in Config().flat() if key in named or key[: key.index(".") + 1] in named} == {
         *flagged("resumable")
@@ -55,10 +56,53 @@ def test_the_training_page_lists_what_may_change_every_figure_and_every_recipe()
     assert all(f"`{name}`" in text for name in [*read_metrics(STORED_RUN)[-1], *shipped_recipes()] if name != "step")
 
 
+def anchors(path):
+    """As GitHub makes them from headings."""
+    headings = re.findall(r"^#+ (.*)", re.sub(r"```.*?```", "", path.read_text(), flags=re.DOTALL), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("path", [*PAGES.values(), ROOT / "CHANGELOG.md"], ids=lambda path: path.stem)
+def test_every_link_leads_to_a_file_and_a_heading(path):
+    for file, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", path.read_text()):
+        target = path.parent / file if file else path
+        assert target.exists() and (not anchor or anchor in anchors(target)), (file, anchor)
+
+
+def test_the_readme_links_every_page_and_the_code_names_only_pages_that_exist():
+    assert all(f"(docs/{page}.md)" in PAGES["README"].read_text() for page in PAGES if page != "README")
+    files = [file for folder in ("nmt", "tools", "tests") for file in (ROOT / folder).rglob("*.py")]
+    assert {page for file in files for page in re.findall(r"docs/([a-z-]+)\.md", file.read_text())} <= set(PAGES)
+
+
+def test_the_manual_can_be_read_in_an_evening():
+    assert sum(len(path.read_text().split()) for page, path in PAGES.items() if page != "settings") <= 12_000
+
+
+def test_the_citation_has_this_version():
+    assert yaml.safe_load((ROOT / "CITATION.cff").read_text())["version"] == __version__
+
+
+@pytest.mark.parametrize("page", ["README", "tutorial"])
+def test_the_first_pages_have_no_command_that_the_tests_leave_out(page):
+    lines = "".join(blocks(page, "sh")).splitlines()
+    assert not blocks(page, "console")
+    assert all(line.startswith(("nmt ", "make demo ", "make test ")) for line in lines)  # .ci/run is `make test`
+
+
+@pytest.mark.slow
+def test_make_demo_runs_on_a_tiny_model(tmp_path):
+    command = ["make", "-n", "-o", ".venv/.installed", "demo", "--no-print-directory"]
+    script = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=True).stdout
+    os.symlink(ROOT / "configs", tmp_path / "configs")
+    script = script.replace(".venv/bin/nmt", "nmt").replace("train demo", " ".join(["train demo", *TINY]))
+    last_lines = shell(f"set -e; {script}", cwd=tmp_path).stdout.splitlines()[-5:]
+    assert [line.split("\t")[0] for line in last_lines] == (ROOT / "configs/demo.txt").read_text().splitlines()
+
+
 @pytest.mark.parametrize("page", PAGES)
-def test_links_and_settings_that_a_page_names_exist(page):
+def test_settings_that_a_page_names_exist(page):
     text, sections = PAGES[page].read_text(), "|".join(vars(Config()))
-    assert all((PAGES[page].parent / link).exists() for link in re.findall(r"\]\((?!https:)([^)#]+)", text))
     assert set(re.findall(rf"[` ]((?:{sections})\.(?!json|safetensors|html)\w+)[`=]", text)) <= set(Config().flat())
 
 
@@ -112,23 +156,24 @@ def run_page(nmt, tmp_path, monkeypatch):
     for name, first, last in (("pairs", 0, 300), ("domain", 300, 400), ("dev", 400, 420)):
         with open(f"{name}.csv", "w", newline="") as file:
             csv.writer(file).writerows([("en", "hi"), *pairs[first:last]])
-    for folder, language in ("nepali", "ne"), ("mixed_ne", "ne"), ("mixed_hi", "hi"), ("multi30k", "de"):
+    for folder, language in ("nepali", "ne"), ("mixed_hi", "hi"), ("multi30k", "de"):
         os.mkdir(folder)
-        for split, first, last in (("train", 0, 100), ("dev", 400, 410), ("test", 410, 420)):
+        for split, first, last in (("train", 600, 700), ("dev", 400, 410), ("test", 410, 420)):
             write_parallel(f"{folder}/{split}", pairs[first:last], ("en", language))
-    for folder, language in ("hi", "hi"), ("ne", "ne"):
-        os.mkdir(folder)
-        for number, part in enumerate(("rest", "bible", "short")):
-            write_parallel(f"{folder}/{part}", pairs[number:300:3], ("en", language))
+    write_parallel("test", pairs[410:420])
+    Path("english.txt").write_text("The boy reads.\n")
     Path("mono.hi").write_text("".join(f"{target}\n" for _, target in pairs[500:600]))
 
     def run(page):
         for command in commands(page):
             options, small = build_parser().parse_args(command), []
             if "config" in options:
-                small = [*TINY, "train.max_updates=40", "checkpoint.every=40", "validate.tune_length_penalty=false"]
-                if "hf:" in str(load_config(options.config, options.settings).data.train):
-                    small.append("data.train=pairs.csv")
+                small = [*TINY, "train.max_updates=40", "checkpoint.every=14", "validate.tune_length_penalty=false"]
+                config = load_config(options.config, options.settings)
+                if config.data.test_size:
+                    small.append("data.test_size=20")
+                if "hf:" in str(config.data.train):
+                    small.append("data.train=" + {"hi": "pairs.csv", "ne": "nepali/train"}[config.data.target_lang])
             nmt(*command, *small)
         return len(commands(page))
 
@@ -152,14 +197,6 @@ def test_a_page_on_training_runs_on_a_tiny_model(page, run_page, nmt, tmp_path):
 def test_the_demo_reaches_the_score_that_the_readme_gives(nmt, tmp_path):
     nmt("train", "demo", f"run.dir={tmp_path}", "log.wandb=off")
     assert read_info(tmp_path / "model").scores["test"].bleu > 99
-
-
-@pytest.mark.release
-def test_the_readmes_python_runs(tmp_path, monkeypatch, capfd):
-    monkeypatch.chdir(tmp_path)
-    exec(blocks("README", "python")[0], {})
-    losses = column(tmp_path / "runs/short", "train/loss")
-    assert "।" in capfd.readouterr().out and losses[-1] < losses[0] / 2
 
 
 @pytest.mark.slow

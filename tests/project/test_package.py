@@ -1,11 +1,12 @@
 import ast
+import os
 import shutil
 import subprocess
 import sys
 import zipfile
 
 import pytest
-from runs import ROOT, STORED_RUN, write_parallel
+from runs import ROOT, STORED_RUN, TINY, write_parallel
 
 from nmt import load_config
 from nmt.corpus.demo import demo_corpus
@@ -59,6 +60,20 @@ def test_the_wheel_holds_every_module_and_recipe(tmp_path):
         path.relative_to(ROOT).as_posix() for path in [*ROOT.glob("nmt/**/*.py"), *ROOT.glob("nmt/*/*.html")]
     } <= names
     assert {f"nmt/{path.relative_to(ROOT)}" for path in ROOT.glob("configs/*.yaml")} <= names
+
+
+@pytest.mark.release
+@pytest.mark.parametrize("origin", ["wheel", "git"])
+def test_an_install_outside_the_checkout_trains_and_translates(origin, tmp_path):
+    source, pip = f"git+{ROOT.as_uri()}", ("-m", "pip", "-q")
+    if origin == "wheel":
+        python(*pip, "wheel", "--no-deps", "--no-build-isolation", "-w", tmp_path, source)
+        source = next(tmp_path.glob("*.whl"))
+    python(*pip, "install", "--no-deps", "--no-build-isolation", "--target", tmp_path / "site", source)
+    elsewhere = {"cwd": tmp_path, "env": os.environ | {"PYTHONPATH": str(tmp_path / "site")}}
+    assert python("-c", "import nmt; print(nmt.__file__)", **elsewhere).startswith(str(tmp_path / "site"))
+    assert "dev BLEU" in python(tmp_path / "site/bin/nmt", "train", "demo", *TINY, **elsewhere)
+    assert python(tmp_path / "site/bin/nmt", "translate", "runs/demo", input="The boy reads.\n", **elsewhere).strip()
 
 
 @pytest.mark.release

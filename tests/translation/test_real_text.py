@@ -138,4 +138,4 @@ def test_a_bad_glossary_is_explained(nmt, tmp_path):
     (tmp_path / "in").write_text(BOY)
     for name in ("absent.csv", tables.saved(tmp_path / "german.csv", "en,de\nbook,Buch\n")):
         messages = nmt("translate", PROTECTING, "-i", tmp_path / "in", "--glossary", name, expect=2).err
-        assert "columns en and hi" in messages and "data." not in messages
+        assert "columns are headed en and hi" in messages and "data." not in messages
