@@ -3,7 +3,7 @@
 A later source wins over an earlier one:
 
 1. the schema's defaults;
-2. what a parent suggests: its languages and its placeholders;
+2. what a parent suggests: its languages, its placeholders and its length penalty;
 3. the recipe;
 4. what a parent requires: its shape;
 5. the overrides.
@@ -172,7 +172,8 @@ def _required_keys(config: Config) -> tuple[str, ...]:
 def _with_stored_run(config: LoadedConfig, stored: RunFolder) -> LoadedConfig:
     before = stored.record().config.flat()
     config = replace(config, data=with_corpora_of(stored.record().config.data, config.data))
-    suggested = ["data.cleaning", *((*_LANGUAGES, "augment.placeholders") if config.run.init_from else ())]
+    of_parent = *_LANGUAGES, "augment.placeholders", "decode.length_penalty"
+    suggested = ["data.cleaning", *(of_parent if config.run.init_from else ())]
     config = _inheriting(config, *({key: before[key] for key in keys} for keys in (suggested, _required_keys(config))))
     if all(before[key] == config.overrides.get(key, before[key]) for key in _LIMITS):  # no new length is asked for
         overruled = _overruled_limits(config.recipe.settings, config.overrides)
@@ -187,6 +188,7 @@ def _with_parent(config: LoadedConfig, parent: "SavedModel") -> LoadedConfig:
     if config.run.init_from:
         direction = info.source_lang, info.target_lang
         suggested |= zip(_LANGUAGES, direction[::-1] if config.data.reverse else direction, strict=True)
+        suggested["decode.length_penalty"] = info.decode.length_penalty  # which may have been tuned on dev
         if parent.tokenizers.have_placeholders:  # without them in its training pairs, the model would unlearn them
             suggested["augment.placeholders"] = _USUAL_PLACEHOLDERS
     config = _inheriting(config, suggested, required)

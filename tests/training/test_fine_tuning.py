@@ -82,3 +82,10 @@ def test_the_shape_comes_from_the_parent_and_parts_may_be_a_yaml_list(trained, t
         load_config(tmp_path / "own.yaml", ["data.train=demo:", f"run.init_from={trained}"]), read_parent
     ).config
     assert (config.model.width, config.train.freeze) == (32, "encoder,decoder.0")
+
+
+def test_a_tuned_model_keeps_its_parents_length_penalty_also_when_continued(nmt, tiny, tmp_path):
+    nmt("train", *tiny("decode.length_penalty=1.4", "train.max_updates=2", name="parent"))
+    for updates in 2, 3:
+        nmt("train", *tiny(f"run.init_from={tmp_path}/parent", f"train.max_updates={updates}"))
+        assert summary(tmp_path / "run")["model"]["length_penalty"] == 1.4
