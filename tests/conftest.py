@@ -71,6 +71,19 @@ def tiny(corpus, tmp_path):
 
 
 @pytest.fixture
+def tuning(trained, corpus, tmp_path):
+    """The arguments of a short fine-tuning of the stored model, in `tmp_path / name`."""
+
+    def arguments(*more, name="run"):
+        data = f"data.train={corpus}/train", f"data.dev={corpus}/dev", "decode.beam=1", "model.dropout=0"
+        short = "train.max_updates=6", "schedule.end=6", "schedule.warmup=2", "train.update_tokens=512", "log.every=1"
+        places = f"run.init_from={trained}", f"run.dir={tmp_path / name}", "log.wandb=off", "run.threads=1"
+        return ["finetune", *data, *short, *places, *more]
+
+    return arguments
+
+
+@pytest.fixture
 def nmt(capfd):
     """Runs the command in this process, and checks its exit code: 0, or with `expect=2`, a user's mistake."""
 

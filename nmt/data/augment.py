@@ -34,7 +34,7 @@ class Augmenter:
         special_tokens = data.tokenizers.add_source_special_tokens([]), data.tokenizers.add_target_special_tokens([])
         self._longest = [len(added) + config.data.max_length for added in special_tokens]
         self._stops = (_final_punctuation(source), _final_punctuation(target)) if self._settings.unpunctuated else ()
-        self._joiner = Joiner(config, data.tokenizers) if self._settings.joined else None
+        self._joiner = Joiner(config, data.tokenizers, self._longest) if self._settings.joined else None
         self._halves = (_halves(source), _halves(target)) if self._subword_dropout else None
         self._placeholders = None
         if self._settings.placeholders and data.has_links:

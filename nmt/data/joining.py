@@ -13,19 +13,16 @@ _NOTHING = np.zeros(0, dtype=np.int64)
 class Joiner:
     """Appends some pairs to the pair before them, if both are of one corpus and the result is not too long."""
 
-    def __init__(self, config: Config, tokenizers: Tokenizers) -> None:
+    def __init__(self, config: Config, tokenizers: Tokenizers, longest: list[int]) -> None:
+        """`longest` is the most tokens in a source and in a target, special tokens included."""
         self._share = config.augment.joined
-        self._max_length = config.data.max_length
+        self._longest = longest
         # How many tokens come before the text. A source's tag counts, so there is a number for each corpus.
         tags = [
             tokenizers.source.encode_one(marker(one.tag)) if one.tag else [] for one in corpus_specs(config.data.train)
         ]
         self._source_prefixes = np.array([len(tokenizers.add_source_special_tokens(tag)) - 1 for tag in tags])
         self._target_prefix = len(tokenizers.target.start)
-        self._longest = [
-            len(add_special([])) + self._max_length
-            for add_special in (tokenizers.add_source_special_tokens, tokenizers.add_target_special_tokens)
-        ]
 
     def __call__(
         self, source: Ragged, target: Ragged, links: np.ndarray, corpus: np.ndarray, rng: np.random.RandomState

@@ -170,8 +170,9 @@ def _required_keys(config: Config) -> tuple[str, ...]:
 
 
 def _with_stored_run(config: LoadedConfig, stored: RunFolder) -> LoadedConfig:
-    before = stored.record().config.flat()
-    config = replace(config, data=with_corpora_of(stored.record().config.data, config.data))
+    stored_config = stored.record().config
+    before = stored_config.flat()
+    config = replace(config, data=with_corpora_of(stored_config.data, config.data))
     of_parent = *_LANGUAGES, "augment.placeholders", "decode.length_penalty"
     suggested = ["data.cleaning", *(of_parent if config.run.init_from else ())]
     config = _inheriting(config, *({key: before[key] for key in keys} for keys in (suggested, _required_keys(config))))

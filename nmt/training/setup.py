@@ -37,7 +37,7 @@ from nmt.training.logs.console import ProgressBar, announce
 from nmt.training.logs.files import Tracker
 from nmt.training.logs.metrics import TrainingMetrics
 from nmt.training.memory import require_memory
-from nmt.training.optim.schedule import Schedule
+from nmt.training.optim.schedule import Schedule, has_left_peak
 from nmt.training.trainer import Trainer
 from nmt.training.updater import Updater
 from nmt.training.validation import Validator
@@ -154,6 +154,8 @@ def build_trainer(
 
 def _step_to_go_back_to(config: Config, data: Prepared, state: TrainingState) -> int | None:
     """A run that is made longer after its learning-rate decay has begun resumes from before the decay."""
+    if not has_left_peak(state.trainer):
+        return None
     with closing(TrainLoader(config, data, torch.device("cpu"), state.trainer)) as loader:
         return Schedule(config, loader, state.trainer).go_back_to
 

@@ -10,17 +10,6 @@ from nmt.runs.resolve import resolve
 from nmt.training.finetune import read_parent
 
 
-@pytest.fixture
-def tuning(trained, corpus, tmp_path):
-    def arguments(*more, name="run"):
-        data = f"data.train={corpus}/train", f"data.dev={corpus}/dev", "decode.beam=1", "model.dropout=0"
-        short = "train.max_updates=6", "schedule.end=6", "schedule.warmup=2", "train.update_tokens=512", "log.every=1"
-        places = f"run.init_from={trained}", f"run.dir={tmp_path / name}", "log.wandb=off", "run.threads=1"
-        return ["finetune", *data, *short, *places, *more]
-
-    return arguments
-
-
 def unchanged(run, parent):
     weights, before = (SavedModel.read(folder).weights for folder in (checkpoint_path(run, steps(run)[-1]), parent))
     state = {name for file in run.glob("checkpoints/step-*/training-*") for name in load_file(file)}

@@ -24,12 +24,9 @@ SOURCES = [source for source, _ in demo_corpus()["test"][:10]]
 
 
 @pytest.fixture
-def lora(trained, corpus, tmp_path):
+def lora(tuning):
     def arguments(*more, name="run"):
-        data = f"data.train={corpus}/train", f"data.dev={corpus}/dev", "decode.beam=1", "model.dropout=0"
-        short = "train.max_updates=6", "schedule.end=6", "schedule.warmup=2", "train.update_tokens=512", "log.every=1"
-        places = f"run.init_from={trained}", f"run.dir={tmp_path / name}", "log.wandb=off", "run.threads=1"
-        return ["finetune", f"train.lora_rank={RANK}", "validate.parent=false", *data, *short, *places, *more]
+        return tuning(f"train.lora_rank={RANK}", "validate.parent=false", *more, name=name)
 
     return arguments
 

@@ -66,6 +66,11 @@ def has_ended(summary: Mapping[str, Any], before: Config, now: Config) -> bool:
     return summary["stopped_by"] in (END, BUDGET) and not _raised(old, new)
 
 
+def has_left_peak(state: Mapping[str, Any]) -> bool:
+    """Whether a checkpoint's run has reached the end of a constant peak."""
+    return state["schedule"].get("last_step_at_peak") is not None
+
+
 def _raised(old: dict[str, float], new: dict[str, float]) -> set[str]:
     return {name for name, value in new.items() if value > old.get(name, 0)}
 
