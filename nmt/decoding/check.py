@@ -1,5 +1,7 @@
 """Decoding a token at a time must give the logits that training gives. An edit to the model can break that."""
 
+from copy import deepcopy
+
 import torch
 from torch import Tensor
 
@@ -26,10 +28,25 @@ def logits_both_ways(model: Transformer) -> tuple[Tensor, Tensor]:
 
 def require_cache_agrees(model: Transformer) -> None:
     """Refuse a model whose cached and uncached decoding disagree. It must be in fp32, and without dropout."""
-    cached, uncached = logits_both_ways(model)
-    if (cached - uncached).abs().max() > _TOLERANCE * uncached.nan_to_num(0, 0, 0).abs().max():
+    # After a run has diverged, attention scores outgrow the mask. That is no error in the code.
+    if _disagrees(model) and _disagrees(_with_small_weights(model)):
         raise UserError(
             "the model gives other logits a token at a time than for a whole sentence, so it would translate wrongly. "
             "Decoding calls embed, encode, decode and logits, but not forward or hidden_states. Any layer that mixes "
             "the decoder's positions must obey the mask, and keep its past in the cache: see docs/changing.md."
         )
+
+
+def _disagrees(model: Transformer) -> bool:
+    cached, uncached = logits_both_ways(model)
+    return bool((cached - uncached).abs().max() > _TOLERANCE * uncached.nan_to_num(0, 0, 0).abs().max())
+
+
+@torch.no_grad()
+def _with_small_weights(model: Transformer) -> Transformer:
+    """A copy in which no tensor's root mean square is larger than in a new model."""
+    copy = deepcopy(model)
+    for parameter in copy.parameters():
+        usual = parameter.shape[-1] ** -0.5 if parameter.dim() > 1 else 1
+        parameter /= (parameter.square().mean().sqrt() / usual).clamp(min=1)
+    return copy
