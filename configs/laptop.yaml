@@ -1,8 +1,8 @@
 # A first real model on a CPU, for any pair with 20,000 to 200,000 sentence pairs. Give data.train and the languages.
 tokenizer:
   shared: false  # the output layer then covers only the target's tokens, which is faster
-  vocab_size: 5000
-  target_vocab_size: 4000
+  vocab_size: 12000
+  target_vocab_size: 8000
 data:
   max_length: 126
   like_dev: 0.7

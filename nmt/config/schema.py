@@ -108,7 +108,7 @@ class ModelSettings:
     init: Literal["xavier", "scaled", "lexical"] = setting(
         "scaled",
         "How the embeddings are initialized: `xavier`; `scaled` (normal, with standard deviation `1/sqrt(width)`); or "
-        "`lexical` (`scaled`, then moved toward similar tokens and translations).",
+        "`lexical` (`scaled`, then moved toward similar tokens and translations, which cross-attention passes on).",
         from_parent=False,
     )
     dropout: Share = setting(

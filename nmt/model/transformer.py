@@ -9,11 +9,12 @@ from torch import Tensor, nn
 
 from nmt.config import MAX_POSITIONS, ModelSettings
 from nmt.data.batch import Sequences
-from nmt.model.attention import KeysValues, LayerCache, attention_mask
-from nmt.model.layers import DecoderLayer, EncoderLayer
+from nmt.model.attention import CrossAttention, KeysValues, LayerCache, SelfAttention, attention_mask
+from nmt.model.layers import DecoderLayer, EncoderLayer, FeedForward
 from nmt.runtime.errors import UserError
 
 VOCABULARY_WEIGHTS = "embedding", "source_embedding", "projection", "output_bias"  # each has a row for each token
+_QUIET = 0.1  # scales a block's first output; at 0, the start-up checks could not see inside the block
 
 
 def sinusoids(length: int, width: int, kind: str = "paper") -> Tensor:
@@ -70,7 +71,7 @@ class Transformer(nn.Module):
 
     @torch.no_grad()
     def initialize(self, seed: int) -> "Transformer":
-        """Draw the initial weights: Xavier's, except that `scaled` embeddings are normal with deviation 1/√width."""
+        """Draw the initial weights: Xavier's, but embeddings are normal with deviation 1/√width, unless `xavier`."""
         generator = torch.Generator().manual_seed(seed)
         for matrix in (self.embedding, self.source_embedding, self.projection):
             if matrix is None:
@@ -85,7 +86,22 @@ class Transformer(nn.Module):
                     nn.init.xavier_uniform_(module.weight, generator=generator)
                 if module.bias is not None and not _is_constant(module.bias):
                     nn.init.zeros_(module.bias)
+        if self.settings.init == "lexical":
+            self._start_as_dictionary()
         return self
+
+    def _start_as_dictionary(self) -> None:
+        """Let the embedding of the source token that is attended to reach the output unchanged.
+
+        A lexical embedding is near its translations', so the model translates words as soon as it attends to them.
+        """
+        for module in self.modules():
+            if isinstance(module, CrossAttention):
+                _, values = module.key_value.weight.chunk(2)
+                nn.init.eye_(values)
+                nn.init.eye_(module.output.weight)
+            elif isinstance(module, SelfAttention | FeedForward):
+                module.output.weight.mul_(_QUIET)
 
     def embed(self, matrix: Tensor, tokens: Tensor, positions: Tensor | int) -> Tensor:
         """Each token's embedding times √width, plus the encoding of its position."""

@@ -13,15 +13,16 @@ from hypothesis import strategies as st
 from models import random_model, random_store, sampler_for
 from runs import LEXICAL, assert_same_updates, column, summary
 
-from nmt.config import TrainSettings
+from nmt.config import ModelSettings, TrainSettings
 from nmt.data import lexical_table
-from nmt.data.batch import Batch
+from nmt.data.batch import Batch, Sequences
 from nmt.data.collate import collate
 from nmt.data.lexical_embeddings import learn_context_vectors, move_embeddings
 from nmt.data.lexical_table import LexicalTable, learn_lexical_table
 from nmt.data.store import TokenStore
 from nmt.model.fused_loss import FusedLoss
 from nmt.model.loss import compute_loss
+from nmt.model.transformer import Transformer
 
 START, END, SIZE = 2, 3, 50
 
@@ -100,6 +101,19 @@ def test_tokens_start_near_those_that_are_used_alike_and_near_their_translations
     assert (source[4:24] @ target[24:44].T).argmax(dim=1).tolist() == list(range(20))
     assert torch.cat([source[4:24], target[24:44]]).norm(dim=1).tolist() == pytest.approx([1] * 40, abs=0.15)
     assert source[44:].equal(unused[0]) and target[44:].equal(unused[1])
+
+
+@pytest.mark.parametrize(("init", "least", "most"), [("lexical", 19, 20), ("scaled", 0, 5)])
+@torch.no_grad()
+def test_before_any_update_the_model_knows_the_translation_of_a_word(init, least, most):
+    store = store_of(ciphered(2000))
+    torch.manual_seed(0)
+    model = Transformer(ModelSettings(width=128, tie="target", init=init), SIZE, SIZE).initialize(0).eval()
+    translations = table_of(store).matrix(SIZE, SIZE)
+    move_embeddings(model.source_matrix, model.embedding, learn_context_vectors(store, translations), translations)
+    words = Sequences.padded([[word] for word in range(4, 24)], torch.device("cpu"))
+    logits = model(words, Sequences.padded([[START]] * 20, torch.device("cpu"))).logits
+    assert least <= (logits[:, 24:44].argmax(dim=1) == torch.arange(20)).sum() <= most
 
 
 @pytest.mark.parametrize("row_length", [None, 64])
