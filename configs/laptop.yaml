@@ -33,7 +33,7 @@ schedule:
   kind: constant
   warmup: 250
   peak: 0.005
-  end: 8500
+  end: 8000
 validate:
   every: 1000
   sample: 500

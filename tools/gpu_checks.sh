@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Every check and figure that needs a GPU:  tools/gpu_checks.sh DATA OUTPUT [--peer NAME=COMMAND ...]
 # DATA holds en_hi/, en_ne/ and multi30k_tok/, each with train, dev and test files. Nothing needs a network.
+# The race needs pymarian, eole and sockeye.
 #
 # The parts come in the order of what they tell, and each ends within nine minutes. One whose result is already in
 # OUTPUT is skipped, and a training run goes on from where it stopped, so repeat the command until it exits 0.
@@ -43,7 +44,13 @@ estimates() {
         done
     done
 }
-export -f train estimates
+
+# Each peer gets 75 seconds, and our training a fifth of that. Entries that have finished are kept, so a part that runs out of time goes on.
+race() {
+    python tools/race.py "$data/en_hi/train" "$data/en_hi/dev" "$output/race" nmt:0.25 {marian,eole,sockeye}:1.25:0.002 \
+        --tokens 4096 --save-every 200 --points 2 --set train.precision=fp16 ${SETTINGS:-}
+}
+export -f train estimates race
 
 python -c 'import torch; print(torch.cuda.get_device_name())' || exit 1
 speed=(python tools/benchmark_training.py "$data/en_hi/train" "$data/en_hi/dev" --updates 150)
@@ -52,6 +59,7 @@ part estimates estimates
 part small "${speed[@]}" --tokens 8192 "$@"
 part en_hi train en_hi en_hi
 part en_hi_classic train en_hi_classic en_hi
+part race race
 part more_tests python -m pytest -q tests/training/test_gpu.py -m real_gpu
 part base "${speed[@]}" --tokens 8192 --size base --trainers nmt,marian "$@"
 part capped "${speed[@]}" --tokens 32768 --size base --trainers nmt --repeats 1 --memory-cap 14
