@@ -55,9 +55,9 @@ def write_tokens(data: Prepared, folder: Path) -> None:
     tokenizers = data.tokenizers.source, data.tokenizers.target
     stored, dev_texts = data.train.ragged(0, len(data.train)), zip(*data.dev_pairs, strict=True)
     for side, tokenizer, train, dev in zip(("source", "target"), tokenizers, stored, dev_texts, strict=True):
-        sentences = {"train": [train.tokens[start:end] for start, end in zip(train.starts, train.ends, strict=True)]}
-        sentences["dev"] = tokenizer.encode(list(dev))
-        sentences["short"] = sentences["dev"][:10]
+        train_rows = [train.tokens[start:end].tolist() for start, end in zip(train.starts, train.ends, strict=True)]
+        dev_rows = tokenizer.encode(list(dev))
+        sentences = {"train": train_rows, "dev": dev_rows, "short": dev_rows[:10]}
         special = tokenizer.bos, tokenizer.eos
         for split, rows in sentences.items():
             lines = (" ".join(str(token) for token in row if token not in special) for row in rows)
@@ -150,7 +150,8 @@ def verdicts(lines: dict[str, Curve]) -> list[str]:
 def draw(lines: dict[str, Curve], path: Path) -> None:
     plot = Plot.empty("race", "", "minutes", "dev chrF++")
     for index, (name, curve) in enumerate(lines.items()):
-        plot.draw(*zip(*curve, strict=True), name, Style.of_system(index))
+        minutes, scores = zip(*curve, strict=True)
+        plot.draw(minutes, scores, name, Style.of_system(index))
     plot.axes.legend([name for name, _ in plot.legend], frameon=False)
     plot.axes.set(xlim=0, ylim=0)
     path.write_text(plot.as_svg() + "\n", encoding="utf-8")

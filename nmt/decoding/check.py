@@ -48,5 +48,5 @@ def _with_small_weights(model: Transformer) -> Transformer:
     copy = deepcopy(model)
     for parameter in copy.parameters():
         usual = parameter.shape[-1] ** -0.5 if parameter.dim() > 1 else 1
-        parameter /= (parameter.square().mean().sqrt() / usual).clamp(min=1)
+        parameter.div_((parameter.square().mean().sqrt() / usual).clamp(min=1))
     return copy
