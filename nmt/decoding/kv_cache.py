@@ -2,8 +2,7 @@
 
 A sentence's beams share one row, as if they were its positions. Each step appends one key for each beam, and a mask
 lets a beam see only its own ancestors. So choosing new beams reorders that small mask and never the cache, and the
-source's keys and values are held once for each sentence. Most keys soon have no beam left that sees them, so now and
-then those are dropped.
+source's keys and values are held once for each sentence.
 """
 
 from dataclasses import dataclass
@@ -15,8 +14,6 @@ from nmt.data.batch import Sequences
 from nmt.model.attention import HIDDEN, KeysValues, attention_mask
 from nmt.model.transformer import Transformer
 from nmt.runtime.arithmetic import round_up
-
-_STEPS_BETWEEN_DROPS = 8
 
 
 @dataclass(frozen=True)
@@ -37,7 +34,6 @@ class KVCache:
         self.model = model
         self.beam = beam
         self.position = 0
-        self.used = 0  # slots
         memories = [tensor for memory in model.encode(source) for tensor in memory]
         self.memory = torch.stack(memories).unflatten(0, (-1, 2))
         self.memory_mask = attention_mask(source.segments[:, :1], source.segments, self.memory.dtype)
@@ -48,7 +44,7 @@ class KVCache:
 
     def step(self, tokens: Tensor) -> Tensor:
         """From each beam's last token (sentences, beam), the decoder's hidden states (sentences, beam, width)."""
-        self.used = used = self.used + self.beam
+        used = (self.position + 1) * self.beam
         self.ancestry[..., used - self.beam : used].diagonal(dim1=2, dim2=3).zero_()
         x = self.model.embed(self.model.embedding, tokens, self.position)
         self.position += 1
@@ -58,34 +54,13 @@ class KVCache:
 
     def follow(self, parents: Tensor) -> None:
         """Beam k of sentence s now continues its beam `parents[s, k]`."""
-        seen = self.ancestry[..., : self.used]
+        seen = self.ancestry[..., : self.position * self.beam]
         seen.copy_(seen.gather(2, parents[:, None, :, None].expand_as(seen)))
-        if self.position % _STEPS_BETWEEN_DROPS == 0:
-            self._drop_unseen()
-
-    def _drop_unseen(self) -> None:
-        """In each row, move the slots that some beam still sees to the front, and free the rest."""
-        is_seen = (self.ancestry[:, 0, :, : self.used] == 0).any(dim=1)  # (sentences, slots)
-        count = int(is_seen.sum(dim=1).max())
-        if count == self.used:
-            return
-        kept = is_seen.argsort(dim=1, descending=True, stable=True)[:, :count]
-        self.past[..., :count, :] = _take_slots(self.past, kept[:, None, :, None], dim=4)
-        self.ancestry[..., :count] = _take_slots(self.ancestry, kept[:, None, None, :], dim=3)
-        self.ancestry[..., count : self.used] = HIDDEN
-        self.used = count
 
     def shrink(self, holes: Tensor, movers: Tensor, count: int) -> None:
         """Move some sentences into the rows of finished ones, and keep the first `count` rows."""
-        past = self.past[..., : self.used, :]
+        past = self.past[..., : self.position * self.beam, :]
         for tensor, axis in ((past, 2), (self.memory, 2), (self.memory_mask, 0), (self.ancestry, 0)):
             tensor.index_copy_(axis, holes, tensor.movedim(axis, 0)[movers].movedim(0, axis))
         self.past, self.memory = self.past[:, :, :count], self.memory[:, :, :count]
         self.memory_mask, self.ancestry = self.memory_mask[:count], self.ancestry[:count]
-
-
-def _take_slots(tensor: Tensor, slots: Tensor, dim: int) -> Tensor:
-    """`take_along_dim`, which is slower, since it checks each index after broadcasting it."""
-    shape = list(tensor.shape)
-    shape[dim] = -1
-    return tensor.gather(dim, slots.expand(shape))

@@ -27,7 +27,6 @@ def test_through_any_choice_of_beams_the_cache_gives_what_the_whole_sentence_doe
         if step == 19:  # the first sentence is done, and the last takes its row
             cache.shrink(torch.tensor([0]), torch.tensor([2]), 2)
             sources, targets = [sources[2], sources[1]], [targets[2], targets[1]]
-    assert steps <= cache.used < 2 * steps  # the beams share most of their past
 
 
 @torch.no_grad()
