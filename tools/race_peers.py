@@ -53,7 +53,7 @@ def flags(settings: dict[str, object]) -> Command:
 
 
 class Marian:
-    """Post-norm, as in its `transformer-base`. Its pre-norm leaves self-attention's keys and values unnormalized."""
+    """Post-norm, as in its `transformer-base`."""
 
     def train(self, course: Course) -> Command:
         model = course.config.model

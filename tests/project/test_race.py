@@ -10,6 +10,7 @@ import pytest
 import race
 from race import Entry
 from race_peers import Course
+from runs import write_parallel
 
 from nmt import load_config
 from nmt.corpus.demo import demo_corpus
@@ -42,10 +43,8 @@ class StandIn:
 
 @pytest.mark.slow
 def test_a_peer_is_scored_at_its_checkpoints_times_and_killed_with_its_children(monkeypatch, tmp_path):
-    for split in ("train", "dev"):
-        pairs = demo_corpus()[split][:300]
-        (tmp_path / f"{split}.tsv").write_text("en\thi\n" + "".join(f"{a}\t{b}\n" for a, b in pairs), encoding="utf-8")
-    paths = [f"data.{split}={tmp_path / split}.tsv" for split in ("train", "dev")]
+    splits = "train", "dev"
+    paths = [f"data.{split}={write_parallel(tmp_path / split, demo_corpus()[split][:300])}" for split in splits]
     config = load_config("demo", [*paths, f"data.cache_dir={tmp_path / 'cache'}"])
     data = prepare(config)
     race.write_tokens(data, tmp_path / "text")
