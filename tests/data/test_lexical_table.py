@@ -84,8 +84,8 @@ def test_a_sample_of_a_large_corpus_still_finds_each_translation(monkeypatch):
     assert dense(table_of(store))[4:24].argmax(dim=1).tolist() == list(range(24, 44))
 
 
-@pytest.mark.parametrize("tied", [False, True])
-def test_tokens_start_near_those_that_are_used_alike_and_near_their_translations(tied):
+@pytest.mark.parametrize(("tied", "margin"), [(False, 0.15), (True, 0.1)])
+def test_tokens_start_near_those_that_are_used_alike_and_near_their_translations(tied, margin):
     rng = random.Random(0)
     sources = [[rng.randrange(4, 14), rng.randrange(14, 24)] for _ in range(2000)]  # an adjective, and then a noun
     store = store_of([(source, [token + 20 for token in source]) for source in sources])
@@ -97,7 +97,7 @@ def test_tokens_start_near_those_that_are_used_alike_and_near_their_translations
     move_embeddings(source, target, learn_context_vectors(store, translations), translations)
 
     alike = F.cosine_similarity(target[24:44, None], target[None, 24:44], dim=2).fill_diagonal_(0)
-    assert min(alike[:10, :10].mean(), alike[10:, 10:].mean()) > 0.1 + alike[:10, 10:].mean()
+    assert min(alike[:10, :10].mean(), alike[10:, 10:].mean()) > margin + alike[:10, 10:].mean()
     assert (source[4:24] @ target[24:44].T).argmax(dim=1).tolist() == list(range(20))
     assert torch.cat([source[4:24], target[24:44]]).norm(dim=1).tolist() == pytest.approx([1] * 40, abs=0.15)
     assert source[44:].equal(unused[0]) and target[44:].equal(unused[1])
