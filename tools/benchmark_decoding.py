@@ -28,8 +28,8 @@ def compare(options: argparse.Namespace, folder: Path) -> None:
         run_measured(
             [*nmt, "export", options.model, "--format", library, "-o", folder / peer, *["--int8"] * bool(int8)]
         )
-        limits = str(options.beam), str(model.info.decode.max_length), best_device().type
-        commands[peer] = [sys.executable, PEERS, peer, folder / peer, source, *limits]
+        search = options.beam, model.info.decode.length_penalty, model.info.decode.max_length, best_device().type
+        commands[peer] = [sys.executable, PEERS, peer, folder / peer, source, *map(str, search)]
         if int8:
             commands["nmt on int8"] = [*nmt, "translate", folder / peer, "-i", source, "--beam", str(options.beam)]
     results: dict[str, list[dict[str, float]]] = {name: [] for name in commands}
