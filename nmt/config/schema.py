@@ -58,7 +58,8 @@ class RunSettings:
     )
     transfer_from: str | None = setting(
         None,
-        "Like `run.init_from`, but with new tokenizers. Only the tokens in both vocabularies keep their embeddings.",
+        "Like `run.init_from`, but with new tokenizers. Tokens in both vocabularies keep their embeddings, and "
+        "`model.init=lexical` predicts those of the rest.",
         path=True,
     )
     resume_from: str | None = setting(
@@ -325,9 +326,14 @@ class Config:
     log: LogSettings = field(default_factory=LogSettings)
 
     @property
+    def starts_lexical(self) -> bool:
+        """Whether embeddings are found from the corpus. In fine-tuning, all are the parent's."""
+        return self.model.init == "lexical" and not self.run.init_from
+
+    @property
     def needs_lexical_table(self) -> bool:
         """Whether preparing the data must learn which tokens translate which."""
-        return bool(self.train.guided_alignment) or (self.model.init == "lexical" and not self.run.parent)
+        return bool(self.train.guided_alignment) or self.starts_lexical
 
     def nested(self) -> dict[str, dict[str, Any]]:
         """The settings by section, as a recipe has them."""

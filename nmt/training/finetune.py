@@ -57,8 +57,11 @@ def choose_what_learns(model: Transformer, config: Config) -> None:
 
 
 @torch.no_grad()
-def inherit(model: Transformer, tokenizers: Tokenizers, parent: SavedModel) -> None:
-    """Copy every weight and buffer. Of those with a row for each token, copy the rows that both vocabularies have."""
+def inherit(model: Transformer, tokenizers: Tokenizers, parent: SavedModel) -> tuple[list[int], list[int]]:
+    """Copy every weight and buffer. Of those with a row for each token, copy the rows that both vocabularies have.
+
+    Returns the source tokens and the target tokens whose rows were copied.
+    """
     theirs = parent.build()
     own_rows = {name: weight for name, weight in model.state_dict().items() if name in VOCABULARY_WEIGHTS}
     rest = {name: weight for name, weight in theirs.state_dict().items() if name not in VOCABULARY_WEIGHTS}
@@ -76,6 +79,7 @@ def inherit(model: Transformer, tokenizers: Tokenizers, parent: SavedModel) -> N
         f"{tokenizers.source.size:,} source tokens "
         f"and {len(target):,} of {tokenizers.target.size:,} target tokens"
     )
+    return source, target
 
 
 def _shared(tokenizer: Tokenizer, other: Tokenizer) -> tuple[list[int], list[int]]:

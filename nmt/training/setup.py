@@ -37,6 +37,7 @@ from nmt.training.logs.console import ProgressBar, announce
 from nmt.training.logs.files import Tracker
 from nmt.training.logs.metrics import TrainingMetrics
 from nmt.training.memory import require_memory
+from nmt.training.new_tokens import predict_new_embeddings
 from nmt.training.optim.schedule import Schedule, has_left_peak
 from nmt.training.trainer import Trainer
 from nmt.training.updater import Updater
@@ -168,22 +169,28 @@ def _new_model(inputs: RunInputs, distributed: Distributed) -> Transformer:
     require_memory(outline, distributed.hardware.device)
     torch.default_generator.manual_seed(config.run.seed)  # for any weight that `initialize` does not know
     model = Transformer(config.model, tokenizers.source.size, tokenizers.target.size).initialize(config.run.seed)
-    if inputs.parent:
-        inherit(model, tokenizers, inputs.parent)
-    elif config.model.init == "lexical":
-        _give_lexical_embeddings(model, inputs.data, distributed)
+    inherited = inherit(model, tokenizers, inputs.parent) if inputs.parent else None
+    if config.starts_lexical:
+        _give_lexical_embeddings(model, inherited, inputs.data, distributed)
     choose_what_learns(model, config)
     return model
 
 
-def _give_lexical_embeddings(model: Transformer, data: Prepared, distributed: Distributed) -> None:
+def _give_lexical_embeddings(
+    model: Transformer, inherited: tuple[list[int], list[int]] | None, data: Prepared, distributed: Distributed
+) -> None:
     """One rank computes them for all, since another machine's cache may hold another SVD."""
-    matrices = model.source_matrix.detach(), model.embedding.detach()
+    source, target = model.source_matrix.detach(), model.embedding.detach()
+    matrices = source, target, model.output_matrix.detach()
 
     def find() -> list[np.ndarray]:
         assert data.lexical_table
-        translations = data.lexical_table.matrix(*map(len, matrices))
-        move_embeddings(*matrices, np.load(data.folder / CONTEXT_VECTORS_FILE), translations)
+        translations = data.lexical_table.matrix(len(source), len(target))
+        context_vectors = np.load(data.folder / CONTEXT_VECTORS_FILE)
+        if inherited:
+            predict_new_embeddings(model, inherited, context_vectors, translations)
+        else:
+            move_embeddings(source, target, context_vectors, translations)
         return [matrix.numpy() for matrix in matrices]
 
     for matrix, found in zip(matrices, distributed.on_main(find), strict=True):

@@ -23,6 +23,7 @@ from nmt.data.store import TokenStore
 from nmt.model.fused_loss import FusedLoss
 from nmt.model.loss import compute_loss
 from nmt.model.transformer import Transformer
+from nmt.training.new_tokens import predict_new_embeddings
 
 START, END, SIZE = 2, 3, 50
 
@@ -114,6 +115,32 @@ def test_before_any_update_the_model_knows_the_translation_of_a_word(init, least
     words = Sequences.padded([[word] for word in range(4, 24)], torch.device("cpu"))
     logits = model(words, Sequences.padded([[START]] * 20, torch.device("cpu"))).logits
     assert least <= (logits[:, 24:44].argmax(dim=1) == torch.arange(20)).sum() <= most
+
+
+@pytest.mark.parametrize("tie", ["none", "target", "all"])
+@torch.no_grad()
+def test_in_transfer_a_new_token_starts_near_the_parents_tokens_that_are_used_alike(tie):
+    rng = random.Random(0)
+    sources = [[rng.randrange(4, 14), rng.randrange(14, 24)] for _ in range(2000)]  # an adjective, and then a noun
+    store = store_of([(source, [token + 20 for token in source]) for source in sources])
+    model = Transformer(ModelSettings(width=128, tie=tie), SIZE, SIZE).initialize(0)
+    torch.manual_seed(0)
+    kinds = [(model.source_matrix, 4), (model.source_matrix, 14), (model.embedding, 24), (model.embedding, 34)]
+    kinds += [(model.projection, 24), (model.projection, 34)] if tie == "none" else []
+    places = F.normalize(torch.randn(len(kinds), 128))
+    for (matrix, first), place in zip(kinds, places, strict=True):
+        matrix[first : first + 7] = place  # the parent has seven tokens of each kind, and lacks three
+    inherited = [token for token in range(44) if token < 4 or (token - 4) % 10 < 7]
+    kept = [*inherited, *range(44, SIZE)]  # the last are not in the corpus
+    before = [matrix[kept] for matrix, _ in kinds]
+    translations = table_of(store).matrix(SIZE, SIZE)
+    predict_new_embeddings(model, (inherited, inherited), learn_context_vectors(store, translations), translations)
+
+    for kind, ((matrix, first), rows) in enumerate(zip(kinds, before, strict=True)):
+        new = matrix[first + 7 : first + 10]
+        assert (new @ places.T).argmax(dim=1).tolist() == [kind] * 3
+        assert torch.pdist(new).min() > 0.05
+        assert matrix[kept].equal(rows)
 
 
 @pytest.mark.parametrize("row_length", [None, 64])

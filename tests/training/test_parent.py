@@ -36,6 +36,8 @@ def test_transfer_trains_new_tokenizers_and_starts_ahead(nmt, tiny, tmp_path):
     own, alone, parent = (SavedModel.read(tmp_path / name / "model").tokenizers for name in ("run", "alone", "parent"))
     assert own.same_as(alone) and not own.same_as(parent)
     assert column(tmp_path / "run", "train/loss")[0] < column(tmp_path / "alone", "train/loss")[0] - 1
+    nmt("train", *tiny(*related, f"run.transfer_from={tmp_path}/parent", "model.init=lexical", name="lexical"))
+    assert column(tmp_path / "lexical", "train/loss")[0] < column(tmp_path / "run", "train/loss")[0]
 
 
 @pytest.mark.parametrize("setting", ["run.init_from", "run.transfer_from"])
