@@ -53,7 +53,7 @@ def flags(settings: dict[str, object]) -> Command:
 
 
 class Marian:
-    """Post-norm, as in its `transformer-base`."""
+    """After its `transformer-base-prenorm`."""
 
     def train(self, course: Course) -> Command:
         model = course.config.model
@@ -65,7 +65,9 @@ class Marian:
             "enc-depth": model.encoder_layers,
             "dec-depth": model.decoder_layers,
             "tied-embeddings": True,
-            "transformer-postprocess": "dan",
+            "transformer-preprocess": "n",
+            "transformer-postprocess": "da",
+            "transformer-postprocess-top": "n",
             "transformer-depth-scaling": True,
             "transformer-ffn-activation": "relu",
             "transformer-dropout": model.dropout,
