@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Every check and figure that needs a GPU:  tools/gpu_checks.sh DATA OUTPUT [--peer NAME=COMMAND ...]
 # DATA holds en_hi/, en_ne/ and multi30k_tok/, each with train, dev and test files. Nothing needs a network.
-# The race needs pymarian, eole and sockeye.
+# The race needs pymarian, ctranslate2, eole and sockeye.
 #
 # The parts come in the order of what they tell, and each ends within nine minutes. One whose result is already in
 # OUTPUT is skipped, and a training run goes on from where it stopped, so repeat the command until it exits 0.

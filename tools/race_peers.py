@@ -14,6 +14,7 @@ from nmt.config import Config
 from nmt.runtime.devices import cpu_traits
 
 Command = list[str]
+_MARIAN_DECODER = Path(__file__).with_name("race_marian_decoder.py")
 
 
 @dataclass(frozen=True)
@@ -91,27 +92,22 @@ class Marian:
             "model": course.work / "model.npz",
             "train-sets": [course.text / "train.source", course.text / "train.target"],
         }
-        return self._command("Trainer(arguments).train()", course, settings)
+        device = {"devices": 0, "fp16": True} if course.gpu else {"cpu-threads": course.threads}
+        arguments = flags(settings | device | {"vocabs": self._vocabularies(course), "workspace": 2000})
+        program = "import shlex, sys, pymarian; pymarian.Trainer(shlex.join(sys.argv[1:])).train()"
+        # Its MKL leaves AVX2 unused on AMD's processors unless told, which halves its speed.
+        avx2 = ["env", "MKL_DEBUG_CPU_TYPE=5"] if "AuthenticAMD" in cpu_traits() else []
+        return [*avx2, sys.executable, "-c", program, *arguments]
 
     def checkpoints(self, course: Course) -> list[Path]:
         return [*course.work.glob("model.iter*[0-9].npz")]
 
     def translate(self, course: Course, checkpoint: Path, output: Path) -> Command:
-        beam = course.config.decode.beam
-        settings = {"models": checkpoint, "beam-size": beam, "normalize": 1, "max-length-factor": 2}
-        settings |= {"mini-batch": 16, "maxi-batch": 100, "maxi-batch-sort": "src"}
-        sources = f"open({str(course.text / 'dev.source')!r}).read().splitlines()"
-        call = f"print(*Translator(arguments).translate({sources}), sep='\\n', file=open({str(output)!r}, 'w'))"
-        return self._command(call, course, settings)
+        paths = course.text / "dev.source", output, checkpoint, *self._vocabularies(course)
+        return [sys.executable, str(_MARIAN_DECODER), str(course.config.decode.beam), *map(str, paths)]
 
-    def _command(self, call: str, course: Course, settings: dict[str, object]) -> Command:
-        device = {"devices": 0, "fp16": True} if course.gpu else {"cpu-threads": course.threads}
-        vocabularies = [course.work / "source.yml", course.work / "target.yml"]
-        program = f"import shlex, sys; from pymarian import *; arguments = shlex.join(sys.argv[1:]); {call}"
-        arguments = flags(settings | device | {"vocabs": vocabularies, "workspace": 2000})
-        # Its MKL leaves AVX2 unused on AMD's processors unless told, which halves its speed.
-        avx2 = ["env", "MKL_DEBUG_CPU_TYPE=5"] if "AuthenticAMD" in cpu_traits() else []
-        return [*avx2, sys.executable, "-c", program, *arguments]
+    def _vocabularies(self, course: Course) -> list[Path]:
+        return [course.work / "source.yml", course.work / "target.yml"]
 
 
 class Eole:
