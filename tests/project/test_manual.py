@@ -156,7 +156,7 @@ def run_page(nmt, tmp_path, monkeypatch):
     for name, first, last in (("pairs", 0, 300), ("domain", 300, 400), ("dev", 400, 420)):
         with open(f"{name}.csv", "w", newline="") as file:
             csv.writer(file).writerows([("en", "hi"), *pairs[first:last]])
-    for folder, language in ("nepali", "ne"), ("mixed_hi", "hi"), ("multi30k", "de"):
+    for folder, language in ("nepali", "ne"), ("mixed_hi", "hi"), ("mixed_ne", "ne"), ("multi30k", "de"):
         os.mkdir(folder)
         for split, first, last in (("train", 600, 700), ("dev", 400, 410), ("test", 410, 420)):
             write_parallel(f"{folder}/{split}", pairs[first:last], ("en", language))
