@@ -20,7 +20,7 @@ from nmt.data.prepare import Prepared, fill_cache, open_prepared, prepare
 from nmt.data.store import TokenStore
 from nmt.decoding.check import require_cache_agrees
 from nmt.model.cpu_kernels import use_cpu_kernels
-from nmt.model.transformer import Transformer
+from nmt.model.transformer import VOCABULARY_WEIGHTS, Transformer
 from nmt.runs import resume
 from nmt.runs.folder import RUN_NAMES, RunFolder, disk_needs
 from nmt.runs.resolve import LoadedConfig, resolve, with_sampler
@@ -181,7 +181,7 @@ def _give_lexical_embeddings(
 ) -> None:
     """One rank computes them for all, since another machine's cache may hold another SVD."""
     source, target = model.source_matrix.detach(), model.embedding.detach()
-    matrices = source, target, model.output_matrix.detach()
+    weights = [weight.detach() for name, weight in model.named_parameters() if name in VOCABULARY_WEIGHTS]
 
     def find() -> list[np.ndarray]:
         assert data.lexical_table
@@ -191,10 +191,10 @@ def _give_lexical_embeddings(
             predict_new_embeddings(model, inherited, context_vectors, translations)
         else:
             move_embeddings(source, target, context_vectors, translations)
-        return [matrix.numpy() for matrix in matrices]
+        return [weight.numpy() for weight in weights]
 
-    for matrix, found in zip(matrices, distributed.on_main(find), strict=True):
-        matrix.copy_(torch.from_numpy(found))
+    for weight, found in zip(weights, distributed.on_main(find), strict=True):
+        weight.copy_(torch.from_numpy(found))
 
 
 def _resumed_model(saved: SavedModel, config: Config) -> Transformer:

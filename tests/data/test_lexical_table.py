@@ -64,6 +64,13 @@ def ciphered(count):
     return [(source, [token + 20 for token in rng.sample(source, len(source))]) for source in sources]
 
 
+def noun_phrases(count):
+    """An adjective, and then a noun. Source token n is translated as n + 20."""
+    rng = random.Random(0)
+    sources = [[rng.randrange(4, 14), rng.randrange(14, 24)] for _ in range(count)]
+    return [(source, [token + 20 for token in source]) for source in sources]
+
+
 SENTENCES = st.lists(st.integers(4, 12), min_size=1, max_size=6)
 
 
@@ -87,9 +94,7 @@ def test_a_sample_of_a_large_corpus_still_finds_each_translation(monkeypatch):
 
 @pytest.mark.parametrize(("tied", "margin"), [(False, 0.15), (True, 0.1)])
 def test_tokens_start_near_those_that_are_used_alike_and_near_their_translations(tied, margin):
-    rng = random.Random(0)
-    sources = [[rng.randrange(4, 14), rng.randrange(14, 24)] for _ in range(2000)]  # an adjective, and then a noun
-    store = store_of([(source, [token + 20 for token in source]) for source in sources])
+    store = store_of(noun_phrases(2000))
     torch.manual_seed(0)
     target = torch.randn(SIZE, 256) / 16
     source = target if tied else torch.randn(SIZE, 256) / 16
@@ -120,9 +125,7 @@ def test_before_any_update_the_model_knows_the_translation_of_a_word(init, least
 @pytest.mark.parametrize("tie", ["none", "target", "all"])
 @torch.no_grad()
 def test_in_transfer_a_new_token_starts_near_the_parents_tokens_that_are_used_alike(tie):
-    rng = random.Random(0)
-    sources = [[rng.randrange(4, 14), rng.randrange(14, 24)] for _ in range(2000)]  # an adjective, and then a noun
-    store = store_of([(source, [token + 20 for token in source]) for source in sources])
+    store = store_of(noun_phrases(2000))
     model = Transformer(ModelSettings(width=128, tie=tie), SIZE, SIZE).initialize(0)
     torch.manual_seed(0)
     kinds = [(model.source_matrix, 4), (model.source_matrix, 14), (model.embedding, 24), (model.embedding, 34)]
